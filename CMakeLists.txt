@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 4.0)
+project(despina VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+# The libraries must be able to share a process with other copies of protobuf and gRPC.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -pthread)
+add_link_options(-pthread -Wl,--as-needed)
+
+set(DESPINA_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+if(DESPINA_SANITIZE)
+  # GCC's flow warnings misfire on instrumented code.
+  add_compile_options(-fsanitize=${DESPINA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -w)
+  add_link_options(-fsanitize=${DESPINA_SANITIZE})
+endif()
+
+# The program finds its plugins relative to itself, in the build tree and in a wheel alike.
+set(DESPINA_BIN_DIR "${PROJECT_BINARY_DIR}/bin")
+set(DESPINA_ENGINE_DIR "${PROJECT_BINARY_DIR}/lib/despina")
+
+find_package(GTest CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(protobuf CONFIG REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+
+enable_testing()
+add_custom_target(unit_tests)
+include(cmake/targets.cmake)
+
+# Each folder may use only those before it.
+foreach(folder
+    src/base src/tensor src/inference src/telemetry src/config src/scheduling src/engine src/model
+    src/repository src/server src/net src/http src/grpc src/cli
+    engines/onnxruntime tests/engine benchmarks)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,267 @@
+/* The C interface between despina and an engine: a shared library that loads and runs models.
+ *
+ * An engine for `backend: "NAME"` is the file libdespina_NAME.so, and exports `despina_engine`.
+ *
+ * Growth: every struct begins with its size as its writer knew it, and only ever gains fields at its
+ * end, for which zero means "as before". Lists hold pointers, so that their stride never changes.
+ * Any other change raises DESPINA_ENGINE_ABI.
+ *
+ * Ownership: arguments are borrowed for the call unless a comment says otherwise. Strings end with
+ * NUL. No exception may leave an engine's function. Host functions may be called from any thread. */
+#ifndef DESPINA_ENGINE_H
+#define DESPINA_ENGINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DESPINA_ENGINE_ABI 1
+
+/* ---- Errors ---- */
+
+typedef enum DespinaCode {
+  DESPINA_INVALID_ARGUMENT = 1, /* The request's values, or the model's files or config, are at fault. */
+  DESPINA_NOT_FOUND = 2,
+  DESPINA_UNAVAILABLE = 3,
+  DESPINA_UNSUPPORTED = 4,
+  DESPINA_CANCELLED = 5,
+  DESPINA_DEADLINE_EXCEEDED = 6,
+  DESPINA_TOO_LARGE = 7,
+  DESPINA_PERMISSION_DENIED = 8,
+  DESPINA_INTERNAL = 9
+} DespinaCode;
+
+/* Made by `DespinaHost.error` and returned to the host, which frees it. NULL is success. */
+typedef struct DespinaError DespinaError;
+
+/* ---- Tensors ---- */
+
+typedef enum DespinaType {
+  DESPINA_BOOL = 1,
+  DESPINA_UINT8 = 2,
+  DESPINA_UINT16 = 3,
+  DESPINA_UINT32 = 4,
+  DESPINA_UINT64 = 5,
+  DESPINA_INT8 = 6,
+  DESPINA_INT16 = 7,
+  DESPINA_INT32 = 8,
+  DESPINA_INT64 = 9,
+  DESPINA_FP16 = 10,
+  DESPINA_FP32 = 11,
+  DESPINA_FP64 = 12,
+  DESPINA_BYTES = 13, /* Each element is a 4-byte little-endian length, then that many bytes. */
+  DESPINA_BF16 = 14
+} DespinaType;
+
+typedef enum DespinaMemory {
+  DESPINA_MEMORY_HOST = 0,
+  DESPINA_MEMORY_FILE = 1, /* Mapped from a file, which another process can be handed. */
+  DESPINA_MEMORY_PINNED = 2,
+  DESPINA_MEMORY_DEVICE = 3
+} DespinaMemory;
+
+/* One reference to shared bytes, which nobody changes once the host has seen them in a tensor. */
+typedef struct DespinaBuffer DespinaBuffer;
+
+/* Row-major, unpadded, and aligned for its element type. */
+typedef struct DespinaTensor {
+  size_t struct_size;
+  const char* name;
+  DespinaType type;
+  const int64_t* shape;
+  size_t rank;
+  const void* data; /* May be NULL when byte_size is 0. */
+  size_t byte_size;
+  /* What `data` lies in. The host shares it, so an input can be passed on without a copy.
+   * If an engine leaves it NULL, the host copies `data`. */
+  const DespinaBuffer* buffer;
+  /* Where the bytes live. The host fills these in; it reads them from `buffer`, not from here. */
+  DespinaMemory memory;
+  int memory_id;        /* The file's descriptor, or the device's ordinal. */
+  uint64_t file_offset; /* Of `data` within the file. */
+} DespinaTensor;
+
+/* ---- Requests and responses ---- */
+
+typedef enum DespinaParameterKind {
+  DESPINA_PARAMETER_BOOL = 0,
+  DESPINA_PARAMETER_INT = 1,
+  DESPINA_PARAMETER_DOUBLE = 2,
+  DESPINA_PARAMETER_STRING = 3
+} DespinaParameterKind;
+
+typedef struct DespinaParameter {
+  size_t struct_size;
+  const char* name;
+  DespinaParameterKind kind;
+  int64_t integer; /* Also a bool, as 0 or 1. */
+  double real;
+  const char* string;
+} DespinaParameter;
+
+/* Its inputs have been checked against the config and reshaped as it says. */
+typedef struct DespinaRequest {
+  size_t struct_size;
+  const char* id;
+  const DespinaTensor* const* inputs; /* In the config's order, less optional ones left out. */
+  size_t input_count;
+  const char* const* output_names; /* The outputs wanted. Others are dropped. */
+  size_t output_count;
+  const DespinaParameter* const* parameters;
+  size_t parameter_count;
+} DespinaRequest;
+
+typedef struct DespinaResponse {
+  size_t struct_size;
+  const DespinaTensor* const* outputs;
+  size_t output_count;
+  const DespinaParameter* const* parameters;
+  size_t parameter_count;
+  const char* error; /* If not NULL the request has failed with `error_code`, and outputs are ignored. */
+  DespinaCode error_code;
+  /* Another response to this request will follow. Only a decoupled model may set it; such a model
+   * may end with a response that has no outputs. */
+  bool more;
+} DespinaResponse;
+
+/* Takes the responses to one batch. */
+typedef struct DespinaSink DespinaSink;
+
+/* The batch, its sink and all they point to stay valid until `run` has returned and every request has
+ * had its last response, even if the clients have left. */
+typedef struct DespinaBatch {
+  size_t struct_size;
+  DespinaSink* sink;
+  const DespinaRequest* const* requests; /* Exactly one if the model takes merged requests. */
+  size_t request_count;
+  uint32_t instance; /* Below `instance_count`. An instance holds one batch at a time. */
+  uint32_t width;    /* Threads that `run` may keep busy, the calling one included. */
+  int device;        /* The GPU's ordinal, or -1 for the CPU. */
+} DespinaBatch;
+
+/* ---- Models ---- */
+
+typedef enum DespinaLogLevel {
+  DESPINA_LOG_VERBOSE = 0,
+  DESPINA_LOG_INFO = 1,
+  DESPINA_LOG_WARNING = 2,
+  DESPINA_LOG_ERROR = 3
+} DespinaLogLevel;
+
+/* The host's side of one loaded model. Valid until `unload` returns. */
+typedef struct DespinaContext DespinaContext;
+
+/* The engine's side of one loaded model. Each engine defines it as it likes. */
+typedef struct DespinaModel DespinaModel;
+
+typedef struct DespinaModelSource {
+  size_t struct_size;
+  DespinaContext* context;
+  const char* name;
+  int64_t version;
+  const char* path;            /* The model's file or folder. It may not exist. */
+  const char* config_json;     /* As the config route gives it, but not yet completed from the file. */
+  const char* settings_json;   /* An object of strings: what --backend-config gives this backend. */
+  const char* cache_directory; /* This engine's own. It may be missing, unwritable or emptied at any time. */
+  uint64_t cache_limit;        /* Bytes that the engine may keep there. */
+  uint32_t instance_count;     /* Batches that may be in hand at once. */
+  uint32_t thread_budget;      /* The widest that any run will be. */
+  bool inspect_only;           /* Only `describe` and `unload` will follow: prepare and store nothing. */
+} DespinaModelSource;
+
+typedef struct DespinaTensorSpec {
+  size_t struct_size;
+  const char* name;
+  DespinaType type;
+  const int64_t* shape; /* The whole shape, with -1 where it varies. */
+  size_t rank;
+  bool any_rank; /* The file says nothing of the shape. */
+  bool optional; /* An input with a default value. */
+} DespinaTensorSpec;
+
+typedef struct DespinaModelTraits {
+  size_t struct_size;
+  /* What the file declares, to complete and check the config. With no outputs, the config is trusted. */
+  const DespinaTensorSpec* const* inputs;
+  size_t input_count;
+  const DespinaTensorSpec* const* outputs;
+  size_t output_count;
+  /* The host joins a batch along the first dimension into one request, and cuts the outputs apart. */
+  bool merged;
+  /* Runs leave no trace, so the host may split a request, run it again, and choose the instance count. */
+  bool stateless;
+  /* `run` answers before it returns, never waits, and takes a time that depends on shapes alone. */
+  bool predictable;
+  /* The most threads that a run can use; 0 counts as 1. Widths are powers of two, or the whole budget. */
+  uint32_t max_width;
+  /* The user set the thread count: every run takes `max_width` threads, whatever it is offered. */
+  bool fixed_width;
+} DespinaModelTraits;
+
+/* ---- The two tables ---- */
+
+typedef struct DespinaHost {
+  size_t struct_size;
+
+  DespinaError* (*error)(DespinaCode code, const char* message);
+  void (*log)(DespinaContext* context, DespinaLogLevel level, const char* message);
+
+  /* Host memory aligned to 64 bytes, to be filled through `*data`; NULL if there is none to be had. */
+  DespinaBuffer* (*allocate)(size_t byte_size, void** data);
+  /* Wraps the engine's own host memory. `release(owner)` is called once, on any thread, when the last
+   * reference goes, which may be after `unload`. */
+  DespinaBuffer* (*adopt)(const void* data, size_t byte_size, void (*release)(void* owner), void* owner);
+  /* A reference of the engine's own, to keep bytes beyond the call that lent them. */
+  DespinaBuffer* (*retain)(const DespinaBuffer* buffer);
+  /* Drops a reference from `allocate`, `adopt` or `retain`. */
+  void (*release)(DespinaBuffer* buffer);
+
+  /* Answers the batch's request number `request`, during `run` or later. Calls for one request must
+   * not overlap, and none may follow its last response. */
+  void (*respond)(DespinaSink* sink, size_t request, const DespinaResponse* response);
+  /* An instance takes its next batch once `run` has returned and every request has had its last
+   * response. This lifts the second condition, for a model that goes on answering in the background. */
+  void (*release_instance)(DespinaSink* sink);
+
+  /* Whether nobody waits for that request any more. It must still get a last response. */
+  bool (*is_cancelled)(DespinaSink* sink, size_t request);
+  /* Has `callback` called, at most once and on any thread, when every request of the batch is cancelled.
+   * Pass NULL to withdraw it; that waits for a call in progress, so do it before `user` goes away. */
+  void (*on_cancel)(DespinaSink* sink, void (*callback)(void* user), void* user);
+
+  /* Calls another model, at its highest version if `version` is -1. `callback` gets each response, on any
+   * thread, until one has `more` unset. Never wait for it inside `run`, which holds a share of the
+   * cores: return, and answer from the callback. If `parent` is not NULL, the call inherits the
+   * deadline and cancellation of its request number `parent_request`. */
+  void (*infer)(DespinaContext* context, const char* model, int64_t version, const DespinaRequest* request,
+                DespinaSink* parent, size_t parent_request,
+                void (*callback)(void* user, const DespinaResponse* response), void* user);
+} DespinaHost;
+
+typedef struct DespinaEngine {
+  size_t struct_size;
+  uint32_t abi; /* DESPINA_ENGINE_ABI */
+
+  /* Several models may load at once. NULL if the engine needs nothing loaded. */
+  DespinaError* (*load)(const DespinaModelSource* source, DespinaModel** model);
+  /* The result lives until `unload`. NULL stands for traits that are all zero. */
+  const DespinaModelTraits* (*describe)(DespinaModel* model);
+  /* Starts a batch. Calls for different instances overlap. An error fails each request that has not had
+   * its last response, and promises that no more responses will come. */
+  DespinaError* (*run)(DespinaModel* model, const DespinaBatch* batch);
+  /* Called once no batch is in hand, and never from a thread of the engine's. May be NULL. */
+  void (*unload)(DespinaModel* model);
+} DespinaEngine;
+
+/* May be called more than once. `host` and the result live as long as the process. */
+__attribute__((visibility("default"))) const DespinaEngine* despina_engine(const DespinaHost* host);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

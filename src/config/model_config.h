@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "tensor/tensor.h"
+
+namespace despina::config {
+
+struct TensorConfig {
+  std::string name;
+  DataType type{};
+  Shape dims;                       ///< As clients see it, without the batch dimension.
+  std::optional<Shape> reshape;     ///< As the engine sees it, without the batch dimension.
+  bool optional = false;            ///< Inputs only.
+  std::vector<std::string> labels;  ///< Outputs only: the lines of `label_filename`.
+};
+
+struct VersionPolicy {
+  enum class Kind { latest, all, specific };
+  Kind kind = Kind::latest;
+  std::size_t latest_count = 1;
+  std::vector<std::int64_t> versions;
+};
+
+struct InstanceGroup {
+  enum class Kind { cpu, gpu, model };
+  Kind kind = Kind::cpu;
+  int count = 1;
+  bool passive = false;
+};
+
+struct DynamicBatching {
+  std::vector<int> preferred_sizes;  ///< Ascending.
+  Duration max_delay{};
+};
+
+/// The parsed message, and where in its file each field stands.
+class Document;
+
+/// A model's validated settings. Every function that returns one has filled in the defaults.
+struct ModelConfig {
+  std::string name;
+  std::string platform;
+  std::string backend;
+  std::string model_filename;  ///< Within a version's folder.
+  VersionPolicy version_policy;
+  int max_batch_size = 0;
+  std::vector<TensorConfig> inputs;
+  std::vector<TensorConfig> outputs;
+  std::vector<InstanceGroup> instance_groups;
+  std::optional<DynamicBatching> dynamic_batching;
+  bool decoupled = false;
+  std::map<std::string, std::string> metric_tags;
+
+  /// Settings that the user did not write. They show in the config as in Triton's, but bind nothing.
+  struct Implied {
+    bool max_batch_size = false;
+    bool dynamic_batching = false;
+    bool instance_count = false;
+  } implied;
+
+  std::shared_ptr<const Document> document;
+};
+
+struct ReadOptions {
+  std::string config_name;    ///< Prefer `configs/<config_name>.pbtxt`.
+  bool cpu_fallback = false;  ///< Run KIND_GPU groups on the CPU instead of refusing them.
+};
+
+struct CompletionOptions {
+  bool auto_complete = true;
+  int default_max_batch_size = 4;
+};
+
+// An error's message has one line for each problem: "FILE:LINE: the values in conflict; the fix".
+
+/// Reads, fills in and validates the config of a model's folder, which may have none, with its labels.
+Result<ModelConfig> read_model_config(const std::filesystem::path& model_folder, const ReadOptions& options);
+
+/// The config of a model that is one file with no folder around it.
+Result<ModelConfig> config_for_model_file(const std::filesystem::path& model_file);
+
+/// Checks only what a lone `config.pbtxt` shows: not its folder, backend, devices or other models.
+Result<> check_config_file(const std::filesystem::path& file);
+
+/// Fills in what `config` leaves to the model file, then checks that the two agree. Reads no file.
+/// A signature with no outputs says nothing.
+Result<ModelConfig> complete(const ModelConfig& config, const Signature& signature,
+                             const CompletionOptions& options);
+
+/// A valid setting that despina cannot act on.
+struct UnservedSetting {
+  std::string message;
+  bool changes_answers = false;  ///< Serving without it would give wrong answers, so the load must fail.
+};
+std::vector<UnservedSetting> unserved_settings(const ModelConfig& config);
+
+/// The JSON of the config route.
+std::string to_json(const ModelConfig& config);
+
+/// The serialised `inference.ModelConfig` message.
+std::string to_protobuf(const ModelConfig& config);
+
+}  // namespace despina::config
