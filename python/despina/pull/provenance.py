@@ -1,0 +1,49 @@
+"""The file by which a pull recognises its own entries."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from . import PullError
+from .source import Source
+
+PROVENANCE_FILE = "provenance.json"
+CONFIG_FILE = "config.pbtxt"
+MODEL_FILE = "1/model.onnx"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Provenance:
+    source: str
+    revision: str | None
+    commit: str | None
+    task: str
+    largest_difference: float
+    config_sha256: str
+    packages: dict[str, str]
+
+    def satisfies(self, source: Source) -> bool:
+        return source.location == self.source and source.revision in (None, self.revision, self.commit)
+
+    def write(self, entry: Path) -> None:
+        (entry / PROVENANCE_FILE).write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, entry: Path) -> "Provenance":
+        """Raises PullError unless a pull wrote `entry`."""
+        try:
+            fields = json.loads((entry / PROVENANCE_FILE).read_bytes())
+            if (found := fields.pop("format")) != FORMAT:
+                raise PullError(f"{entry} was pulled in format {found!r}; this despina knows format {FORMAT}")
+            return cls(**fields)
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError):
+            raise PullError(
+                f"{entry} exists and has no valid {PROVENANCE_FILE}, so it is not despina's to replace. "
+                "Choose another name with --name, or remove it"
+            ) from None
+
+
+def config_digest(entry: Path) -> str:
+    return hashlib.sha256((entry / CONFIG_FILE).read_bytes()).hexdigest()

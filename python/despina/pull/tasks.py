@@ -1,0 +1,187 @@
+"""The kinds of model that can be pulled: what each takes and gives, and inputs to try it on."""
+
+import json
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+import transformers
+from PIL import Image
+from transformers.models.auto import modeling_auto
+
+# The top-level name insists on torchvision, which the class itself does without.
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+from . import PullError
+
+Inputs = dict[str, torch.Tensor]
+
+SUPPORTED = (
+    "despina pulls transformers models of these kinds: CTC speech recognisers that take raw audio (such as "
+    "Wav2Vec2ForCTC), image classifiers (ResNetForImageClassification), text encoders (BertModel) and their "
+    "classifiers (BertForSequenceClassification). Export any other to ONNX yourself, and serve that file"
+)
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    loader: ClassVar[Any]
+    output: ClassVar[str] = "logits"
+    max_batch_size: ClassVar[int]
+    # Names for the dimensions that vary, by position.
+    input_axes: ClassVar[dict[int, str]] = {0: "batch"}
+    output_axes: ClassVar[dict[int, str]] = {0: "batch"}
+
+    def __init__(self, folder: Path, config: Any) -> None:
+        self.folder = folder
+        self.config = config
+
+    @staticmethod
+    @abstractmethod
+    def fits(config: Any, architecture: str) -> bool: ...
+
+    @abstractmethod
+    def samples(self) -> list[Inputs]:
+        """Inputs of several sizes. The first is traced, so none of its varying dimensions may be 1."""
+
+    def labels(self) -> list[str]:
+        return []
+
+    def parameters(self) -> dict[str, str]:
+        """What a client needs to know, for it to read from the server."""
+        return {}
+
+    def _has(self, *names: str) -> bool:
+        return any((self.folder / name).is_file() for name in names)
+
+    def _has_processor(self) -> bool:
+        return self._has("preprocessor_config.json", "processor_config.json")
+
+    def _load(self, loader: Any) -> Any:
+        return loader.from_pretrained(self.folder, trust_remote_code=False)
+
+
+class Classifier(Task):
+    def labels(self) -> list[str]:
+        return [str(label) for _, label in sorted(self.config.id2label.items())]
+
+
+class SpeechRecognition(Task):
+    name = "ctc-speech-recognition"
+    loader = transformers.AutoModelForCTC
+    max_batch_size = 8
+    input_axes: ClassVar = {0: "batch", 1: "samples"}
+    output_axes: ClassVar = {0: "batch", 1: "frames"}
+
+    @staticmethod
+    def fits(config: Any, architecture: str) -> bool:
+        is_ctc = architecture in modeling_auto.MODEL_FOR_CTC_MAPPING_NAMES.values()
+        return is_ctc and getattr(transformers, architecture).main_input_name == "input_values"
+
+    def samples(self) -> list[Inputs]:
+        return [{"input_values": torch.randn(size)} for size in [(2, 16_000), (1, 3_001), (1, 100_003)]]
+
+    def parameters(self) -> dict[str, str]:
+        found: dict[str, Any] = {"blank_id": self.config.pad_token_id}
+        if self._has_processor():
+            extractor = self._load(transformers.AutoFeatureExtractor)
+            found |= {"sampling_rate": extractor.sampling_rate, "normalize": extractor.do_normalize}
+        if self._has("vocab.json"):
+            tokenizer = self._load(transformers.AutoTokenizer)
+            tokens = tokenizer.convert_ids_to_tokens(range(self.config.vocab_size))
+            delimiter = getattr(tokenizer, "word_delimiter_token", None)
+            found["vocabulary"] = [" " if token == delimiter else token for token in tokens]
+        return {key: json.dumps(value, ensure_ascii=False) for key, value in found.items()}
+
+
+class ImageClassification(Classifier):
+    name = "image-classification"
+    loader = transformers.AutoModelForImageClassification
+    max_batch_size = 32
+
+    @staticmethod
+    def fits(config: Any, architecture: str) -> bool:
+        known = config.model_type in modeling_auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES
+        return known and "ForImageClassification" in architecture
+
+    def samples(self) -> list[Inputs]:
+        shape = self._image_shape()
+        return [{"pixel_values": torch.randn(batch, *shape)} for batch in (2, 1, 3)]
+
+    def _image_shape(self) -> tuple[int, ...]:
+        channels = getattr(self.config, "num_channels", 3)
+        if self._has_processor():
+            image = Image.new("L" if channels == 1 else "RGB", (224, 224))
+            return tuple(self._load(AutoImageProcessor)(image)["pixel_values"][0].shape)
+        size = getattr(self.config, "image_size", 224)
+        return (channels, size, size) if isinstance(size, int) else (channels, *size)
+
+
+class TextEncoding(Task):
+    name = "text-encoding"
+    loader = transformers.AutoModel
+    output = "last_hidden_state"
+    max_batch_size = 64
+    input_axes: ClassVar = {0: "batch", 1: "tokens"}
+    output_axes: ClassVar = input_axes
+
+    @staticmethod
+    def fits(config: Any, architecture: str) -> bool:
+        headless = architecture.endswith(("Model", "ForMaskedLM", "ForPreTraining")) or not architecture
+        return _is_text_encoder(config) and headless
+
+    def samples(self) -> list[Inputs]:
+        # RoBERTa and its kin count positions from 2.
+        longest = min(getattr(self.config, "max_position_embeddings", 512) - 2, 512)
+        batches = [[9, 6], [1], [5], [longest], [2, 47, 20]]
+        return [self._texts([min(length, longest) for length in lengths]) for lengths in batches]
+
+    def _texts(self, lengths: list[int]) -> Inputs:
+        """Random tokens, padded to the longest of `lengths`."""
+        is_token = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+        tokens = torch.randint(self.config.vocab_size, is_token.shape)
+        inputs = {
+            "input_ids": tokens.masked_fill(~is_token, self.config.pad_token_id or 0),
+            "attention_mask": is_token.long(),
+        }
+        if getattr(self.config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = torch.randint(2, is_token.shape)
+        return inputs
+
+
+class TextClassification(Classifier, TextEncoding):
+    name = "text-classification"
+    loader = transformers.AutoModelForSequenceClassification
+    output = "logits"
+    output_axes: ClassVar = {0: "batch"}
+
+    @staticmethod
+    def fits(config: Any, architecture: str) -> bool:
+        return _is_text_encoder(config) and architecture.endswith("ForSequenceClassification")
+
+
+def _is_text_encoder(config: Any) -> bool:
+    generates = config.is_encoder_decoder or getattr(config, "is_decoder", False)
+    return config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not generates
+
+
+def task_of(folder: Path) -> Task:
+    """Tells from config.json alone."""
+    if not (folder / "config.json").is_file():
+        raise PullError(f"the model has no config.json. {SUPPORTED}")
+    fields, _ = transformers.PreTrainedConfig.get_config_dict(folder)
+    model_type = fields.get("model_type")
+    if model_type not in transformers.CONFIG_MAPPING:
+        reason = "needs code of its own, which despina never runs" if "auto_map" in fields else "is unknown"
+        raise PullError(f"the model's type, {model_type!r}, {reason}. {SUPPORTED}")
+    if {"AutoConfig", "AutoModel"} & set(fields.get("auto_map", ())):
+        # transformers' class of the same name would load the weights, and compute something else.
+        raise PullError(f"the model needs code of its own, which despina never runs. {SUPPORTED}")
+
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    architecture = config.architectures[0] if config.architectures else ""
+    for task in (SpeechRecognition, ImageClassification, TextEncoding, TextClassification):
+        if task.fits(config, architecture):
+            return task(folder, config)
+    raise PullError(f"{architecture or model_type!r} is not supported. {SUPPORTED}")
