@@ -1,2 +1,2 @@
 despina_protos(despina_config_proto model_config.proto)
-despina_folder(despina_tensor despina_config_proto nlohmann_json::nlohmann_json)
+despina_folder(despina_tensor despina_config_proto nlohmann_json::nlohmann_json utf8_range::utf8_validity)

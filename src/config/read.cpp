@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <vector>
+
+#include "base/text.h"
+#include "config/backends.h"
+#include "config/defaults.h"
+#include "config/labels.h"
+#include "config/model_config.h"
+#include "config/parse.h"
+#include "config/rules.h"
+
+namespace despina::config {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A link that leads nowhere counts, so that it fails to read and is not taken for "no config".
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return exists(symlink_status(path, ignored));
+}
+
+Result<Document> find_document(const fs::path& model_folder, const std::string& config_name) {
+  if (!config_name.empty()) {
+    const fs::path named = model_folder / "configs" / (config_name + ".pbtxt");
+    if (is_present(named)) return parse_config_file(named);
+  }
+  const fs::path usual = model_folder / "config.pbtxt";
+  if (is_present(usual)) return parse_config_file(usual);
+  return Document{.source = SourceMap(model_folder, false)};
+}
+
+Result<std::vector<fs::path>> subfolders_of(const fs::path& folder) {
+  std::vector<fs::path> subfolders;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (entry->is_directory(ignored)) subfolders.push_back(entry->path());
+  }
+  if (error) return fail(Code::not_found, "cannot read {}: {}", folder.string(), error.message());
+  std::ranges::sort(subfolders);
+  return subfolders;
+}
+
+Review first_review(const Document& document, Problems& problems) {
+  return {document.message, problems, is_open_to_completion(document.message)};
+}
+
+ModelConfig with_defaults(Document document) {
+  fill_defaults(document.message);
+  fill_instance_groups(document);
+  return settings_of(std::move(document));
+}
+
+}  // namespace
+
+std::string model_name_of(const fs::path& model_folder) {
+  std::error_code ignored;
+  // Ending in a separator makes "m", "m/" and "m/." alike.
+  return (absolute(model_folder, ignored) / "").lexically_normal().parent_path().filename();
+}
+
+Result<ModelConfig> read_model_config(const fs::path& model_folder, const ReadOptions& options) {
+  const std::vector<fs::path> subfolders = TRY(subfolders_of(model_folder));
+  Document document = TRY(find_document(model_folder, options.config_name));
+  if (document.message.name().empty()) document.message.set_name(model_name_of(model_folder));
+  infer_backend(document.message, subfolders);
+
+  Problems problems(document.source);
+  const Review review = first_review(document, problems);
+  check_rules(review);
+  check_surroundings(review, model_folder, options);
+  auto labels = read_labels(review, model_folder);
+  TRY(problems.verdict());
+
+  ModelConfig config = with_defaults(std::move(document));
+  for (auto&& [output, lines] : std::views::zip(config.outputs, labels)) output.labels = std::move(lines);
+  return config;
+}
+
+Result<ModelConfig> config_for_model_file(const fs::path& model_file) {
+  const auto extension_of = [](const ModelFormat& format) {
+    return fs::path(format.filename).extension().string();
+  };
+  const auto* format = std::ranges::find_if(model_formats, [&](const ModelFormat& candidate) {
+    return equal_ignoring_case(extension_of(candidate), model_file.extension().string());
+  });
+  if (format == model_formats.end()) {
+    return fail(Code::invalid_argument,
+                "{}: Could not determine backend for model from the file's name; give one that ends in {}",
+                as_one_line(model_file.string()),
+                join(model_formats | std::views::transform(extension_of), ", "));
+  }
+
+  Document document{.source = SourceMap(model_file, false)};
+  document.message.set_name(model_file.stem().string());
+  document.message.set_backend(format->backend);
+  document.message.set_platform(format->platform);
+  document.message.set_default_model_filename(model_file.filename().string());
+  return with_defaults(std::move(document));
+}
+
+Result<> check_config_file(const fs::path& file) {
+  Document document = TRY(parse_config_file(file));
+  infer_backend(document.message, {});
+  Problems problems(document.source);
+  check_rules(first_review(document, problems));
+  return problems.verdict();
+}
+
+}  // namespace despina::config

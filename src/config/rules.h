@@ -1,0 +1,72 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "config/document.h"
+#include "config/problems.h"
+
+// What makes a config valid, one file for each topic. A rule reports and carries on, so none may count on
+// another having passed.
+
+namespace despina::config {
+
+/// One pass of the rules over one config.
+struct Review {
+  const pb::ModelConfig& config;
+  Problems& problems;
+
+  /// Completion is still to come, so rules about what it may fill in must wait for the pass after it.
+  bool before_completion = false;
+
+  bool knows_batch_size() const { return !before_completion || config.max_batch_size() != 0; }
+  bool knows_inputs() const { return !before_completion || !config.input().empty(); }
+  bool knows_outputs() const { return !before_completion || !config.output().empty(); }
+};
+
+/// Every rule that the config alone decides: those below, in turn.
+void check_rules(const Review& review);
+
+void check_model(const Review& review);
+void check_instance_groups(const Review& review);
+void check_tensors(const Review& review);
+void check_dynamic_batching(const Review& review);
+void check_sequence_batching(const Review& review);
+void check_ensemble(const Review& review);
+void check_warmup(const Review& review);
+
+/// The rules that take the model's folder and this machine's devices.
+void check_surroundings(const Review& review, const std::filesystem::path& model_folder,
+                        const ReadOptions& options);
+
+// Checks that several topics share. `subject` opens the message, as in "input 'x'".
+
+/// Some part of a config, and what to call it.
+struct Subject {
+  Place place;
+  std::string name;
+};
+
+void check_data_type(const Review& review, const Subject& subject, pb::DataType type);
+
+enum class Sizes { may_vary, fixed };
+
+/// Returns whether `dims`, the subject's field `field`, make a shape that a tensor can have.
+bool check_dims(const Review& review, const Subject& subject, std::string_view field, ShapeView dims,
+                Sizes sizes);
+
+void check_preferred_sizes(const Review& review, const Place& batcher,
+                           const google::protobuf::RepeatedField<int>& sizes);
+
+/// For a field that is set, and that only TensorRT models may set.
+void check_is_tensorrt(const Review& review, const Place& block, std::string_view field);
+
+/// Whether a path that is relative to some folder names something inside it. Symbolic links may still lead
+/// out: a Hugging Face cache is made of them.
+bool stays_inside(const std::string& relative_path);
+
+void check_stays_inside(const Review& review, const Place& place, std::string_view field,
+                        const std::string& path);
+
+}  // namespace despina::config
