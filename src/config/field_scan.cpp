@@ -57,7 +57,8 @@ std::optional<std::string> unknown_enum_value(const FieldDescriptor& field, std:
   for (int index = 0; index < type.value_count(); ++index) {
     if (type.value(index)->name() != "TYPE_INVALID") names.push_back(type.value(index)->name());
   }
-  return std::format("{} has no value '{}'; {}", field.name(), value, suggest_name(value, names));
+  // No guess here: the nearest spelling to TYPE_FLOAT32 is TYPE_UINT32.
+  return std::format("{} has no value '{}'; use one of {}", field.name(), value, join(names, ", "));
 }
 
 class Scanner {

@@ -82,11 +82,16 @@ std::optional<std::string_view> diagnose(std::string_view line) {
   return found == symptoms.end() ? std::nullopt : std::optional(found->explanation);
 }
 
-std::string explain(const Mistake& error, std::string_view line) {
-  if (const auto explanation = diagnose(line)) return std::string(*explanation);
-  if (line.empty()) return "the file ends in the middle of a field; add the missing value, '}' or ']'";
+Mistake explained(const Mistake& error, std::string_view text) {
+  const std::string_view line = line_at(text, error.line);
+  if (const auto explanation = diagnose(line)) return {error.line, std::string(*explanation)};
+  if (line.empty()) {
+    const std::string_view written = text.substr(0, text.find_last_not_of(" \t\n"));
+    return {static_cast<int>(std::ranges::count(written, '\n')) + 1,
+            "the file ends in the middle of a field; add the missing value, '}' or ']'"};
+  }
   const std::string_view cause = std::string_view(error.text).substr(0, error.text.find_last_not_of('.') + 1);
-  return std::format("{}; correct `{}`, or the line before it", cause, line);
+  return {error.line, std::format("{}; correct `{}`, or the line before it", cause, line)};
 }
 
 std::optional<Mistake> parse_message(const std::string& text, pb::ModelConfig& message) {
@@ -111,7 +116,7 @@ Result<Document> parse_config_file(const std::filesystem::path& file) {
     const bool already_told = error->text.starts_with("Unknown enumeration value") && !mistakes.empty();
     if (!already_told) {
       std::erase_if(mistakes, [&](const Mistake& mistake) { return mistake.line >= error->line; });
-      mistakes.push_back({error->line, explain(*error, line_at(text, error->line))});
+      mistakes.push_back(explained(*error, text));
     }
   }
 

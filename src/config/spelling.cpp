@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <numeric>
+#include <optional>
 #include <ranges>
 #include <tuple>
 #include <utility>
@@ -30,15 +31,13 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-}  // namespace
-
 std::optional<std::string_view> nearest_name(std::string_view written,
                                              std::span<const std::string_view> names) {
   if (written.size() > max_compared_bytes) return std::nullopt;
   std::optional<std::string_view> nearest;
   std::size_t to_beat = written.size() / 3 + 2;
   for (const std::string_view name : names) {
-    // People leave off prefixes: FP32 for TYPE_FP32.
+    // People leave off prefixes: "onnx" for "onnxruntime_onnx".
     const std::string_view last_words = name.substr(name.find('_') + 1);
     const std::size_t distance = equal_ignoring_case(written, last_words)
                                      ? 1
@@ -47,6 +46,8 @@ std::optional<std::string_view> nearest_name(std::string_view written,
   }
   return nearest;
 }
+
+}  // namespace
 
 std::string suggest_name(std::string_view written, std::span<const std::string_view> names) {
   if (const auto nearest = nearest_name(written, names)) return std::format("did you mean '{}'?", *nearest);

@@ -1,0 +1,297 @@
+#include <format>
+
+#include "config/test_support.h"
+
+namespace despina::config {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+/// Fills line 1, and leaves nothing to completion.
+constexpr std::string_view tensors =
+    "input { name: 'x' data_type: TYPE_FP32 dims: 2 } output { name: 'y' data_type: TYPE_FP32 dims: 2 }\n";
+
+struct Case {
+  std::string text;
+  std::string words;  ///< Of the one problem that `text` has.
+};
+
+/// Each case stands on line 2, after `first_line`.
+void expect_problems(std::string_view first_line, std::initializer_list<Case> cases) {
+  const ModelFolder model;
+  model.write("warmup/seven_bytes", "1234567");
+  for (const auto& [text, words] : cases) {
+    EXPECT_THAT(problems_in(model.read(std::string(first_line) + text)), ElementsAre(problem(2, words)))
+        << text;
+  }
+}
+
+void expect_valid(const std::string& text) {
+  EXPECT_THAT(problems_in(ModelFolder().read(text)), IsEmpty()) << text;
+}
+
+TEST(Rules, EveryProblemIsReportedOnItsOwnLineInTheFilesOrder) {
+  EXPECT_THAT(problems_in(ModelFolder().read(R"(dynamic_batching { preferred_batch_size: 16 }
+    input [
+      { name: "a" data_type: TYPE_FP32 dims: 1 },
+      { name: "b" dims: 1 },
+      { name: "c" data_type: TYPE_FP32
+        dims: [3, 0] }
+    ]
+    max_batch_size: 8
+    name: "other")")),
+              ElementsAre(problem(1, "16 is above max_batch_size 8"),
+                          problem(4, "input 'b' must specify 'data_type'"),
+                          problem(6, "input 'c' has the size 0 in dims [3,0]"),
+                          problem(9, "directory name must equal model name")));
+}
+
+TEST(Rules, OfTheModelAsAWhole) {
+  expect_problems(
+      tensors,
+      {
+          {"backend: 'onnxruntime' platform: 'tensorrt_plan'", "unexpected 'platform' and 'backend' pair"},
+          {"platform: 'onnxruntime_onx'", "did you mean 'onnxruntime_onnx'?"},
+          {"default_model_filename: 'mine.bin'", "Could not determine backend for model"},
+          {"backend: '../evil'", "is a path"},
+          {"backend: 'python' default_model_filename: '../../other/1/model.py'", "reaches outside"},
+          {"backend: 'python' default_model_filename: '/model.py'", "reaches outside"},
+          {"cc_model_filenames { key: '7.5' value: '..' }", "reaches outside"},
+          {"version_policy { latest {} }", "at least one version must be available under the version policy"},
+          {"version_policy { specific {} }",
+           "at least one version must be available under the version policy"},
+          {"response_cache { enable: true } sequence_batching {}", "together with sequence_batching"},
+          {"response_cache { enable: true } model_transaction_policy { decoupled: true }", "decoupled"},
+          {"metric_tags { key: 'a-b' value: 'c' }", "metric tag 'a-b'"},
+      });
+}
+
+TEST(Rules, OfInstanceGroups) {
+  expect_problems(
+      tensors,
+      {
+          {"instance_group { count: -1 }", "count -1"},
+          {"instance_group [{ count: 2147483647 }, { count: 2147483647 }]", "4294967294 instances in all"},
+          {"instance_group { kind: KIND_CPU gpus: 0 }", "has kind KIND_CPU but specifies one or more GPUs"},
+          {"instance_group { kind: KIND_MODEL gpus: 0 }", "has kind KIND_MODEL but"},
+          {"instance_group { gpus: -1 }", "GPU -1"},
+          {"instance_group { profile: '0' }", "'profile' is only for TensorRT"},
+          {"instance_group { passive: true }", "every instance group is passive"},
+      });
+}
+
+TEST(Rules, OfTensors) {
+  const auto input = [](std::string_view fields) {
+    return std::format("input {{ name: 'a' data_type: TYPE_INT8 {} }}", fields);
+  };
+  const auto ones = [](int rank) {
+    return std::views::repeat(std::string_view("dims: 1 "), rank) | std::views::join |
+           std::ranges::to<std::string>();
+  };
+  expect_problems(
+      tensors, {
+                   {"input { data_type: TYPE_INT8 dims: 1 }", "input number 2 must specify 'name'"},
+                   {"output { name: 'y' data_type: TYPE_INT8 dims: 1 }", "output 'y' is listed twice"},
+                   {"output { name: 'z' data_type: TYPE_INT8 dims: 1 label_filename: '../labels.txt' }",
+                    "reaches outside"},
+                   {input(""), "must specify 'dims'"},
+                   {input("dims: -2"), "the size -2"},
+                   {input("dims: [4294967296, 4294967296]"), "more elements than memory can address"},
+                   {input(ones(65)), "use at most 64"},
+                   {input(ones(64)) + "max_batch_size: 1", "use at most 63"},
+                   {input("dims: [3, 8] format: FORMAT_NCHW"), "needs 3 dims"},
+                   {input("dims: 1 is_shape_tensor: true"), "only for TensorRT"},
+                   {input("dims: 1 is_non_linear_format_io: true"), "only for TensorRT"},
+                   {input("dims: 1 optional: true") + "backend: 'pytorch'", "TorchScript"},
+                   {input("dims: 1 reshape {}"), "cannot have empty reshape for non-batching model"},
+                   {input("dims: 2 reshape {}") + "max_batch_size: 4", "different size for dims and reshape"},
+                   {input("dims: [2, 3] reshape { shape: 5 }"), "[2,3] holds 6 elements and [5] holds 5"},
+                   {input("dims: [2, -1] reshape { shape: [-1, 2] }"), "equal products"},
+                   {input("dims: [-1, -1] reshape { shape: -1 }"), "same number of -1s"},
+                   {input("dims: 1 reshape { shape: 0 }"), "the size 0 in reshape"},
+               });
+  expect_valid(input("dims: [2, 3, -1, 4] reshape { shape: [6, -1, 2, 2] }"));
+  expect_valid(input("dims: 1 is_shape_tensor: true") + "backend: 'tensorrt'");
+  expect_valid(input(ones(64)));
+}
+
+TEST(Rules, OfBatchInputsAndOutputs) {
+  expect_problems(tensors, {
+                               {"batch_input { target_name: 'n' data_type: TYPE_INT64 source_input: 'x' }",
+                                "use TYPE_INT32 or TYPE_FP32"},
+                               {"batch_input { target_name: 'n' data_type: TYPE_INT32 }", "0 source inputs"},
+                               {"batch_input { target_name: 'n' data_type: TYPE_INT32 source_input: 'q' }",
+                                "unknown source input 'q'"},
+                               {"batch_input { target_name: 'x' data_type: TYPE_INT32 source_input: 'x' }",
+                                "already taken"},
+                               {"batch_output { source_input: 'x' }", "has no target"},
+                               {"batch_output { target_name: 'q' source_input: 'x' }", "unknown target 'q'"},
+                           });
+}
+
+TEST(Rules, OfTheDynamicBatcher) {
+  const auto batching = [](std::string_view fields) {
+    return std::format("max_batch_size: 4 dynamic_batching {{ {} }}", fields);
+  };
+  expect_problems(
+      tensors, {
+                   {batching("preferred_batch_size: [0, 4]"), "0 is not positive"},
+                   {"dynamic_batching { preferred_batch_size: 1 }", "above max_batch_size 0"},
+                   {batching("priority_levels: 2"), "default_priority_level is 0"},
+                   {batching("priority_levels: 1 default_priority_level: 1 priority_queue_policy { key: 2 }"),
+                    "priority_queue_policy is 2"},
+                   {batching("preserve_ordering: true priority_levels: 2 default_priority_level: 1"),
+                    "conflicts with 2 priority_levels"},
+                   {batching("preserve_ordering: true default_queue_policy { timeout_action: DELAY "
+                             "default_timeout_microseconds: 1 }"),
+                    "DELAY"},
+               });
+  expect_valid(batching("preserve_ordering: true default_queue_policy { timeout_action: DELAY }"));
+}
+
+TEST(Rules, OfTheSequenceBatcher) {
+  const auto sequences = [](std::string_view fields) {
+    return std::format("sequence_batching {{ {} }}", fields);
+  };
+  const auto control = [&](std::string_view fields) {
+    return sequences(std::format("control_input {{ name: 'c' control {{ {} }} }}", fields));
+  };
+  const auto state = [&](std::string_view fields) {
+    return sequences(std::format(
+        "state {{ input_name: 'i' output_name: 'o' data_type: TYPE_FP32 dims: [-1, 2] {} }}", fields));
+  };
+  const auto initial = [&](std::string_view fields) {
+    return state(std::format("initial_state {{ {} }}", fields));
+  };
+  const std::string zeros = "name: 'z' data_type: TYPE_FP32 dims: [1, 2] zero_data: true";
+  expect_problems(
+      tensors, {
+                   {sequences("direct { minimum_slot_utilization: nan }"), "a fraction from 0 to 1"},
+                   {sequences("oldest { max_candidate_sequences: -1 }"), "max_candidate_sequences is -1"},
+                   {sequences("oldest { preferred_batch_size: 2 }"), "above max_batch_size"},
+                   {sequences("control_input { control { int32_false_true: [0, 1] } }"), "no 'name'"},
+                   {sequences("control_input { name: 'x' control { int32_false_true: [0, 1] } }"),
+                    "'x' is already an input"},
+                   {sequences("control_input [{ name: 'a' control { int32_false_true: [0, 1] } }, { name: "
+                              "'b' control { int32_false_true: [0, 1] } }]"),
+                    "second control of its kind"},
+                   {control("int32_false_true: 1"), "one pair of values"},
+                   {control("int32_false_true: [0, 1] fp32_false_true: [0, 1]"), "one pair of values"},
+                   {control("kind: CONTROL_SEQUENCE_CORRID data_type: TYPE_FP32"), "use TYPE_UINT64"},
+                   {control("kind: CONTROL_SEQUENCE_CORRID data_type: TYPE_STRING int32_false_true: [0, 1]"),
+                    "remove its *_false_true"},
+                   {sequences("state { input_name: 'i' data_type: TYPE_FP32 dims: 1 }"), "output_name ''"},
+                   {state("use_growable_memory: true"), "use_same_buffer_for_input_output"},
+                   {initial(zeros + "} initial_state {" + zeros), "2 entries in initial_state"},
+                   {initial("data_type: TYPE_FP32 dims: [1, 2] zero_data: true"), "must specify 'name'"},
+                   {initial("name: 'z' data_type: TYPE_INT8 dims: [1, 2] zero_data: true"),
+                    "but the state has TYPE_FP32"},
+                   {initial("name: 'z' data_type: TYPE_FP32 dims: [-1, 2] zero_data: true"), "the size -1"},
+                   {initial("name: 'z' data_type: TYPE_FP32 dims: [1, 3] zero_data: true"),
+                    "but the state has [-1,2]"},
+                   {initial("name: 'z' data_type: TYPE_FP32 dims: [1, 2]"), "has no data"},
+                   {initial("name: 'z' data_type: TYPE_FP32 dims: [1, 2] data_file: 'f'"),
+                    "initial_state/f: No such file"},
+               });
+  expect_valid(initial(zeros));
+}
+
+TEST(Rules, OfWarmUp) {
+  const auto sample = [](std::string_view fields) {
+    return std::format(
+        "model_warmup {{ batch_size: 1 inputs {{ key: 'x' value {{ data_type: TYPE_FP32 {} }} }} }}", fields);
+  };
+  expect_problems(
+      tensors,
+      {
+          {"model_warmup { batch_size: 1 }", "has no data for 'x'"},
+          {"model_warmup { batch_size: 2 inputs { key: 'x' value { data_type: TYPE_FP32 dims: 2 zero_data: "
+           "true } } }",
+           "batch_size 2"},
+          {sample("dims: 2 zero_data: true } } inputs { key: 'q' value { data_type: TYPE_FP32 dims: 2 "
+                  "zero_data: true"),
+           "'q' in warm-up '' is not an input"},
+          {sample("dims: 2 zero_data: true") + "sequence_batching { control_input { name: 'c' } }",
+           "has no data for 'c'"},
+          {sample("dims: -1 zero_data: true"), "the size -1"},
+          {sample("dims: [1, 2] random_data: true"), "is TYPE_FP32 [1,2], but the input is TYPE_FP32 [2]"},
+          {sample("dims: 2"), "has no data"},
+          {sample("dims: 2 input_data_file: '../config.pbtxt'"), "reaches outside"},
+          {sample("dims: 2 input_data_file: 'seven_bytes'"), "has 7 bytes, but TYPE_FP32 [2] needs 8"},
+      });
+  expect_valid(std::string(tensors) + "model_warmup { name: 'skipped' }");
+}
+
+/// A step of model `name` that reads and writes the tensors named by single letters.
+std::string step(std::string_view name, std::string_view reads, std::string_view writes) {
+  std::string text = std::format("step {{ model_name: '{}'", name);
+  for (const char tensor : reads) text += std::format(" input_map {{ key: 'in_{0}' value: '{0}' }}", tensor);
+  for (const char tensor : writes)
+    text += std::format(" output_map {{ key: 'out_{0}' value: '{0}' }}", tensor);
+  return text + " } ";
+}
+
+std::string ensemble(const std::string& steps) {
+  return "platform: 'ensemble' ensemble_scheduling { " + steps + "} ";
+}
+
+TEST(Rules, OfEnsembles) {
+  const std::string direct = step("a", "x", "y");
+  expect_problems(
+      tensors, {
+                   {"ensemble_scheduling {" + direct + "}", "write 'platform: \"ensemble\"'"},
+                   {"platform: 'ensemble'", "has no steps"},
+                   {ensemble(direct) + "backend: 'python'", "cannot have 'backend'"},
+                   {ensemble(direct) + "instance_group {}", "cannot have 'instance_group'"},
+                   {ensemble(direct) + "optimization {}", "cannot have 'optimization'"},
+                   {ensemble(direct) + "model_warmup {}", "cannot have 'model_warmup'"},
+                   {ensemble(step("", "x", "y")), "must specify 'model_name'"},
+                   {ensemble(step("m", "x", "y")), "a step of itself"},
+                   {ensemble(direct + step("b", "x", "")), "must specify 'output_map'"},
+                   {ensemble(direct + step("b", "x", "y")), "'y', which already has a source"},
+                   {ensemble(step("a", "xq", "y")), "'q', which nothing writes"},
+                   {ensemble(step("a", "x", "yq")), "'q' is unused"},
+                   {ensemble(direct) + "input { name: 'q' data_type: TYPE_FP32 dims: 1 }", "'q' is unused"},
+                   {ensemble(direct) + "output { name: 'q' data_type: TYPE_FP32 dims: 1 }",
+                    "no step writes the ensemble's output 'q'"},
+                   {ensemble(step("a", "xq", "yq")), "cycle"},
+               });
+  expect_valid(std::string(tensors) +
+               ensemble(step("last", "pq", "y") + step("left", "x", "p") + step("right", "xp", "q")));
+}
+
+TEST(Rules, AMapsEntryIsFoundByItsKey) {
+  EXPECT_THAT(problems_in(ModelFolder().read(R"(metric_tags [
+      { key: "fine" value: "1" },
+      { value: "2" key: "not.fine" },
+      { key: "also_fine" value: "3" }])")),
+              ElementsAre(problem(3, "'not.fine'")));
+}
+
+TEST(UnservedSettings, AreFatalOnlyWhereAnswersWouldChange) {
+  const auto unserved = [](const std::string& text) {
+    return unserved_settings(ModelFolder().read(std::string(tensors) + text).value());
+  };
+  const auto is = [](const std::string& field, bool changes_answers) {
+    return ElementsAre(::testing::FieldsAre(problem(2, "'" + field + "' is not supported"), changes_answers));
+  };
+  EXPECT_THAT(
+      unserved("max_batch_size: 4 dynamic_batching { preferred_batch_size: 2 } instance_group { count: 2 }"),
+      IsEmpty());
+  EXPECT_THAT(unserved("sequence_batching {}"), is("sequence_batching", true));
+  EXPECT_THAT(unserved(ensemble(step("a", "x", "y"))), is("ensemble_scheduling", true));
+  EXPECT_THAT(unserved("input { name: 'r' data_type: TYPE_FP32 dims: -1 allow_ragged_batch: true }"),
+              is("allow_ragged_batch", true));
+  EXPECT_THAT(unserved("batch_output { target_name: 'y' source_input: 'x' }"), is("batch_output", true));
+  EXPECT_THAT(unserved("model_repository_agents { agents { name: 'checksum' } }"),
+              is("model_repository_agents", true));
+  EXPECT_THAT(unserved("dynamic_batching { preserve_ordering: true }"), is("preserve_ordering", false));
+  EXPECT_THAT(unserved("dynamic_batching { default_queue_policy { max_queue_size: 1 } }"),
+              is("default_queue_policy", false));
+  EXPECT_THAT(unserved("instance_group { rate_limiter { priority: 2 } }"), is("rate_limiter", false));
+  EXPECT_THAT(unserved("response_cache { enable: true }"), is("response_cache", false));
+}
+
+}  // namespace
+}  // namespace despina::config
