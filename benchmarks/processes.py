@@ -1,0 +1,104 @@
+"""Starts programs on chosen cores, and accounts for all the processes under them."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psutil
+
+from benchmarks.bench import MeasurementError
+
+
+class Program:
+    """A running command and its descendants. Leaving the `with` block ends them all."""
+
+    def __init__(self, command: Sequence[object], cores: Sequence[int], *, talks: bool = False) -> None:
+        """A program that `talks` has its standard input and output kept for `ask`."""
+        self._cores = set(cores)
+        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 (closed by `__exit__`)
+        own_cores = os.sched_getaffinity(0)
+        # Inherited rather than set afterwards, because servers count their cores as they start.
+        os.sched_setaffinity(0, cores)
+        try:
+            self._process = subprocess.Popen(
+                [str(word) for word in command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE if talks else self._log,
+                stderr=self._log,
+                text=True,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._log.close()
+            raise MeasurementError(f"cannot run {command[0]}: {error.strerror}") from error
+        finally:
+            os.sched_setaffinity(0, own_cores)
+
+    def __enter__(self) -> "Program":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._log, self._process:
+            for ending in (signal.SIGTERM, signal.SIGKILL):
+                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(self._process.pid, ending)
+                    self._process.wait(timeout=30)
+
+    def ask(self, line: str = "") -> str:
+        """Sends `line`, if there is one, and waits for a line of output."""
+        assert self._process.stdin
+        assert self._process.stdout
+        if line:
+            self.check_running()
+            print(line, file=self._process.stdin, flush=True)
+        if answer := self._process.stdout.readline():
+            return str(answer)
+        self._process.wait()
+        raise self._ended()
+
+    def check_running(self) -> None:
+        if self._process.poll() is not None:
+            raise self._ended()
+
+    def confine(self) -> None:
+        """Brings back threads that left the cores: ONNX Runtime pins its pool by the machine's layout."""
+        for process in self._tree():
+            for thread in process.threads():
+                with suppress(ProcessLookupError):
+                    if not os.sched_getaffinity(thread.id) <= self._cores:
+                        os.sched_setaffinity(thread.id, self._cores)
+
+    def cpu_seconds(self) -> float:
+        return sum(map(_cpu_seconds, self._tree()))
+
+    def memory_bytes(self) -> int:
+        """The proportional set size (PSS), which counts a shared page once."""
+        return sum(process.memory_full_info().pss for process in self._tree())
+
+    def listens_on(self, port: int) -> bool:
+        sockets = [socket for process in self._tree() for socket in process.net_connections("tcp")]
+        return any(socket.status == psutil.CONN_LISTEN and socket.laddr.port == port for socket in sockets)
+
+    def _tree(self) -> list[psutil.Process]:
+        self.check_running()
+        root = psutil.Process(self._process.pid)
+        return [root, *root.children(recursive=True)]
+
+    def _ended(self) -> MeasurementError:
+        self._log.seek(0)
+        last_words = " / ".join(self._log.read().splitlines()[-3:])
+        return MeasurementError(f"ended with status {self._process.returncode}: {last_words}")
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    """Its own, from a clock that is not rounded to ticks of 10 ms, and that of children that have ended."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) != 0:
+        raise MeasurementError(f"process {process.pid} ended while it was being measured")
+    times = process.cpu_times()
+    return time.clock_gettime(clock.value) + times.children_user + times.children_system

@@ -1,0 +1,101 @@
+"""Runs despina or Triton on one model, and sends it traffic."""
+
+import http.client
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.bench import Bench, MeasurementError
+from benchmarks.configurations import Configuration
+from benchmarks.processes import Program
+from benchmarks.protocols import MODEL_NAME
+from benchmarks.replay import Replay, Window
+
+_LOOPBACK = "127.0.0.1"
+_SERVICES = ("http", "grpc", "metrics")
+_LONGEST_START = 300  # Seconds.
+
+
+@dataclass(frozen=True)
+class Clients:
+    """Each stream of each connection sends its next request as soon as it has an answer."""
+
+    connections: int
+    streams: int = 1
+
+
+@dataclass(frozen=True)
+class Placement:
+    server: Sequence[int]
+    load_generator: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Server:
+    bench: Bench
+    placement: Placement
+    program: Program
+    ports: dict[str, int]
+    seconds_to_ready: float
+
+    def drive(self, replay: Replay, clients: Clients, seconds: float) -> Window:
+        """One window of about `seconds`, and of at least one pass."""
+        protocol = replay.protocol
+        command = [self.bench.tool("load_generator"), protocol.name, self.ports[protocol.name], protocol.path]
+        command += [clients.connections, clients.streams, seconds, replay.requests, replay.replies]
+        before = self.program.cpu_seconds()
+        with Program(command, self.placement.load_generator, talks=True) as load_generator:
+            summary = load_generator.ask()
+            cpu_seconds = self.program.cpu_seconds() - before
+        return replay.checked_window(summary, cpu_seconds)
+
+
+@contextmanager
+def serve(
+    bench: Bench, command: Sequence[object], model: Path, configuration: Configuration, placement: Placement
+) -> Iterator[Server]:
+    """Starts `command`, which takes Triton's flags, and waits until the model is ready."""
+    ports = _free_ports()
+    flags = [f"--model-repository={_write_repository(bench, model, configuration)}"]
+    for service, port in ports.items():
+        flags += [f"--{service}-address={_LOOPBACK}", f"--{service}-port={port}"]
+
+    started = time.perf_counter()
+    with Program([*command, *flags], placement.server) as program:
+        while not _is_ready(ports["http"]):
+            program.check_running()
+            if time.perf_counter() - started > _LONGEST_START:
+                raise MeasurementError(f"not ready after {_LONGEST_START} s")
+            time.sleep(0.003)
+        seconds_to_ready = time.perf_counter() - started
+        if not program.listens_on(ports["http"]):
+            raise MeasurementError("the server is not a process under its command, so its cost is unknown")
+        program.confine()
+        yield Server(bench, placement, program, ports, seconds_to_ready)
+
+
+def _write_repository(bench: Bench, model: Path, configuration: Configuration) -> Path:
+    entry = bench.new_folder() / MODEL_NAME
+    entry.mkdir()
+    (entry / "1").symlink_to(model.parent)
+    if configuration.text:
+        (entry / "config.pbtxt").write_text(configuration.text)
+    return entry.parent
+
+
+def _free_ports() -> dict[str, int]:
+    with ExitStack() as held:
+        sockets = {service: held.enter_context(socket.create_server((_LOOPBACK, 0))) for service in _SERVICES}
+        return {service: each.getsockname()[1] for service, each in sockets.items()}
+
+
+def _is_ready(port: int) -> bool:
+    with closing(http.client.HTTPConnection(_LOOPBACK, port, timeout=5)) as connection:
+        try:
+            connection.request("GET", f"/v2/models/{MODEL_NAME}/ready")
+            return connection.getresponse().status == http.HTTPStatus.OK
+        except (OSError, http.client.HTTPException):
+            return False

@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <nghttp2/nghttp2.h>
+
+#include "client.h"
+
+namespace despina::benchmarks {
+namespace {
+
+/// The flow-control window and frame size that gRPC's own clients offer.
+constexpr std::int32_t window_bytes = 4 << 20;
+
+std::string_view as_text(const std::uint8_t* bytes, std::size_t size) {
+  return {reinterpret_cast<const char*>(bytes), size};
+}
+
+nghttp2_nv header(std::string_view name, std::string_view value) {
+  const auto bytes = [](std::string_view text) {
+    return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
+  };
+  return {bytes(name), bytes(value), name.size(), value.size(),
+          NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE};
+}
+
+struct Stream {
+  std::optional<Call> call;
+  std::string_view unsent;
+  std::string reply;
+  std::string status;
+  std::string message;
+};
+
+Stream& stream_of(nghttp2_session* session, std::int32_t id) {
+  return *static_cast<Stream*>(nghttp2_session_get_stream_user_data(session, id));
+}
+
+/// Frames are as large as the server allows, as they are from gRPC's own clients.
+nghttp2_ssize choose_frame_size(nghttp2_session*, std::uint8_t, std::int32_t, std::int32_t connection_window,
+                                std::int32_t stream_window, std::uint32_t largest_frame, void*) {
+  return std::min<nghttp2_ssize>({connection_window, stream_window, largest_frame});
+}
+
+nghttp2_ssize fill_frame(nghttp2_session* session, std::int32_t id, std::uint8_t* frame, std::size_t room,
+                         std::uint32_t* flags, nghttp2_data_source*, void*) {
+  std::string_view& unsent = stream_of(session, id).unsent;
+  const std::size_t size = unsent.copy(reinterpret_cast<char*>(frame), room);
+  unsent.remove_prefix(size);
+  if (unsent.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+  return static_cast<nghttp2_ssize>(size);
+}
+
+int on_header(nghttp2_session* session, const nghttp2_frame* frame, const std::uint8_t* name,
+              std::size_t name_size, const std::uint8_t* value, std::size_t value_size, std::uint8_t, void*) {
+  Stream& stream = stream_of(session, frame->hd.stream_id);
+  if (as_text(name, name_size) == "grpc-status") stream.status = as_text(value, value_size);
+  if (as_text(name, name_size) == "grpc-message") stream.message = as_text(value, value_size);
+  return 0;
+}
+
+int on_data(nghttp2_session* session, std::uint8_t, std::int32_t id, const std::uint8_t* data,
+            std::size_t size, void*) {
+  stream_of(session, id).reply += as_text(data, size);
+  return 0;
+}
+
+Result<> check(nghttp2_ssize status) {
+  if (status < 0) return fail(Code::internal, "HTTP/2: {}", nghttp2_strerror(static_cast<int>(status)));
+  return {};
+}
+
+class GrpcClient final : public Client {
+ public:
+  GrpcClient(const Traffic& traffic, std::size_t streams) : traffic_(traffic), streams_(streams) {
+    nghttp2_session_callbacks* callbacks = nullptr;
+    nghttp2_session_callbacks_new(&callbacks);
+    nghttp2_session_callbacks_set_data_source_read_length_callback2(callbacks, choose_frame_size);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+    nghttp2_session_client_new(std::out_ptr(session_), callbacks, this);
+    nghttp2_session_callbacks_del(callbacks);
+
+    const auto settings = std::to_array<nghttp2_settings_entry>({
+        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, window_bytes},
+        {NGHTTP2_SETTINGS_MAX_FRAME_SIZE, window_bytes},
+    });
+    nghttp2_submit_settings(session_.get(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
+    nghttp2_session_set_local_window_size(session_.get(), NGHTTP2_FLAG_NONE, 0, window_bytes);
+  }
+
+  Result<> write(std::string& bytes) override {
+    for (Stream& stream : streams_) {
+      if (!stream.call) TRY(begin_call(stream));
+    }
+    const std::uint8_t* frame = nullptr;
+    while (const nghttp2_ssize size = nghttp2_session_mem_send2(session_.get(), &frame)) {
+      TRY(check(size));
+      bytes += as_text(frame, size);
+    }
+    return outcome_;
+  }
+
+  Result<> read(std::string_view bytes) override {
+    const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
+    TRY(check(nghttp2_session_mem_recv2(session_.get(), data, bytes.size())));
+    return outcome_;
+  }
+
+ private:
+  Result<> begin_call(Stream& stream) {
+    stream = {.call = traffic_.replay.next()};
+    if (!stream.call) return {};
+    stream.unsent = traffic_.requests[stream.call->request];
+    const std::array headers{header(":method", "POST"),
+                             header(":scheme", "http"),
+                             header(":authority", traffic_.authority),
+                             header(":path", traffic_.path),
+                             header("content-type", "application/grpc"),
+                             header("te", "trailers")};
+    const nghttp2_data_provider2 body{.read_callback = fill_frame};
+    return check(
+        nghttp2_submit_request2(session_.get(), nullptr, headers.data(), headers.size(), &body, &stream));
+  }
+
+  static int on_close(nghttp2_session* session, std::int32_t id, std::uint32_t error, void* self) {
+    auto& client = *static_cast<GrpcClient*>(self);
+    Stream& stream = stream_of(session, id);
+    if (stream.status == "0") {
+      client.traffic_.replay.answer(*std::exchange(stream.call, std::nullopt), std::move(stream.reply));
+    } else if (stream.status.empty()) {
+      client.outcome_ =
+          fail(Code::internal, "a call ended with no status: {}", nghttp2_http2_strerror(error));
+    } else {
+      client.outcome_ = fail(Code::internal, "gRPC status {}: {}", stream.status, stream.message);
+    }
+    return 0;
+  }
+
+  using DeleteSession = decltype([](nghttp2_session* session) { nghttp2_session_del(session); });
+
+  const Traffic& traffic_;
+  std::vector<Stream> streams_;
+  Result<> outcome_;
+  std::unique_ptr<nghttp2_session, DeleteSession> session_;
+};
+
+}  // namespace
+
+std::unique_ptr<Client> make_grpc_client(const Traffic& traffic, std::size_t streams) {
+  return std::make_unique<GrpcClient>(traffic, streams);
+}
+
+}  // namespace despina::benchmarks

@@ -1,0 +1,115 @@
+// Replays serialised requests against a server on loopback, in a closed loop, from one thread.
+
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "client.h"
+#include "replay.h"
+
+namespace despina::benchmarks {
+namespace {
+
+constexpr std::chrono::milliseconds longest_silence = std::chrono::minutes(2);
+
+struct Connection {
+  int socket;  ///< Open until the program ends.
+  std::unique_ptr<Client> client;
+  std::string outgoing;
+  std::size_t sent = 0;
+};
+
+std::unexpected<Error> system_failure(std::string_view action) {
+  return fail(Code::unavailable, "cannot {}: {}", action, std::strerror(errno));
+}
+
+Result<int> connect_to(std::uint16_t port) {
+  const int socket = ::socket(AF_INET, SOCK_STREAM, 0);
+  const sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr{htonl(INADDR_LOOPBACK)}};
+  if (connect(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    return system_failure("connect");
+  }
+  const int on = 1;
+  setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return socket;
+}
+
+Result<> receive(Connection& connection, std::span<char> buffer) {
+  const ssize_t size = recv(connection.socket, buffer.data(), buffer.size(), 0);
+  if (size < 0) return system_failure("receive");
+  if (size == 0) return fail(Code::unavailable, "the server closed a connection");
+  return connection.client->read({buffer.data(), static_cast<std::size_t>(size)});
+}
+
+/// Sends what the socket takes without waiting, and returns the events to wait for next.
+Result<short> transmit(Connection& connection) {
+  TRY(connection.client->write(connection.outgoing));
+  if (connection.outgoing.empty()) return POLLIN;
+  const std::string_view unsent = std::string_view(connection.outgoing).substr(connection.sent);
+  const ssize_t size = send(connection.socket, unsent.data(), unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (size < 0 && errno != EAGAIN) return system_failure("send");
+  if (size > 0) connection.sent += size;
+  if (connection.sent < connection.outgoing.size()) return POLLIN | POLLOUT;
+  connection.outgoing.clear();
+  connection.sent = 0;
+  return POLLIN;
+}
+
+Result<> converse(std::span<Connection> connections, const Replay& replay) {
+  std::vector<pollfd> watched;
+  for (Connection& connection : connections) {
+    watched.push_back({.fd = connection.socket, .events = TRY(transmit(connection))});
+  }
+  std::vector<char> buffer(std::size_t{1} << 20);
+  while (!replay.finished()) {
+    const int ready = poll(watched.data(), watched.size(), static_cast<int>(longest_silence.count()));
+    if (ready < 0) return system_failure("wait");
+    if (ready == 0) return fail(Code::deadline_exceeded, "the server stopped answering");
+    for (std::size_t i = 0; i < watched.size(); ++i) {
+      if ((watched[i].revents & ~POLLOUT) != 0) TRY(receive(connections[i], buffer));
+      if (watched[i].revents != 0) watched[i].events = TRY(transmit(connections[i]));
+    }
+  }
+  return {};
+}
+
+Result<> generate_load(std::span<char*> arguments) {
+  const std::string_view protocol = arguments[0];
+  const auto port = static_cast<std::uint16_t>(std::stoi(arguments[1]));
+  const int connection_count = std::stoi(arguments[3]);
+  const int streams = std::stoi(arguments[4]);
+  if (connection_count < 1 ||
+      !((protocol == "http" && streams == 1) || (protocol == "grpc" && streams >= 1))) {
+    return fail(Code::invalid_argument, "cannot make {} {} connections of {} streams", connection_count,
+                protocol, streams);
+  }
+  const std::vector<std::string> requests = TRY(read_requests(arguments[6]));
+  const std::string authority = std::format("127.0.0.1:{}", port);
+
+  Replay replay(requests.size(), Seconds(std::stod(arguments[5])));
+  const Traffic traffic{.authority = authority, .path = arguments[2], .requests = requests, .replay = replay};
+  std::vector<Connection> connections(connection_count);
+  for (Connection& connection : connections) {
+    connection.socket = TRY(connect_to(port));
+    connection.client = protocol == "http" ? make_http_client(traffic) : make_grpc_client(traffic, streams);
+  }
+  TRY(converse(connections, replay));
+  return replay.report(arguments[7]);
+}
+
+}  // namespace
+}  // namespace despina::benchmarks
+
+int main(int count, char** command) {
+  using namespace despina::benchmarks;
+  return run_tool({command, command + count},
+                  "http|grpc PORT PATH CONNECTIONS STREAMS SECONDS REQUEST_FOLDER REPLY_FOLDER",
+                  generate_load);
+}

@@ -1,0 +1,74 @@
+#include "replay.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+#include <fstream>
+#include <print>
+#include <utility>
+
+#include "base/files.h"
+
+namespace despina::benchmarks {
+
+Result<std::vector<std::string>> read_requests(const std::filesystem::path& folder) {
+  constexpr std::size_t largest_request = std::size_t{1} << 30;
+  std::vector<std::string> requests;
+  do {
+    requests.push_back(TRY(read_file(folder / std::to_string(requests.size()), largest_request)));
+  } while (std::filesystem::exists(folder / std::to_string(requests.size())));
+  return requests;
+}
+
+std::optional<Call> Replay::next() {
+  const TimePoint now = Clock::now();
+  const std::size_t request = calls_ % replies_.size();
+  closed_ = closed_ || (request == 0 && calls_ > 0 && is_filled(now));
+  if (closed_) return std::nullopt;
+  ++calls_;
+  return Call{.request = request, .started = now};
+}
+
+bool Replay::is_filled(TimePoint now) const {
+  const Seconds elapsed = now - started_;
+  const std::size_t answered = latencies_.size();
+  // Once a whole pass shows the pace, the calls in flight count too: they can be seconds of work.
+  return (answered < replies_.size() ? elapsed : elapsed * calls_ / answered) >= length_;
+}
+
+void Replay::answer(Call call, std::string reply) {
+  last_answer_ = Clock::now();
+  latencies_.push_back(last_answer_ - call.started);
+  replies_[call.request].insert(std::move(reply));
+}
+
+Result<> Replay::report(const std::filesystem::path& folder) {
+  for (std::size_t request = 0; request < replies_.size(); ++request) {
+    for (int number = 0; const std::string& reply : replies_[request]) {
+      const std::filesystem::path path = folder / std::format("{}.{}", request, number++);
+      if (!(std::ofstream(path, std::ios::binary) << reply << std::flush)) {
+        return fail(Code::internal, "cannot write {}", path.string());
+      }
+    }
+  }
+  const auto median = latencies_.begin() + std::ssize(latencies_) / 2;
+  std::ranges::nth_element(latencies_, median);
+  std::println(R"({{"requests": {}, "seconds": {}, "median_latency": {}}})", calls_,
+               Seconds(last_answer_ - started_).count(), Seconds(*median).count());
+  std::fflush(stdout);
+  return {};
+}
+
+int run_tool(std::span<char*> command, std::string_view usage, Result<> (*tool)(std::span<char*> arguments)) {
+  const std::span<char*> arguments = command.subspan(1);
+  Result<> result = fail(Code::invalid_argument, "usage: {} {}", command[0], usage);
+  try {
+    if (std::ssize(arguments) == std::ranges::count(usage, ' ') + 1) result = tool(arguments);
+  } catch (const std::exception& error) {
+    result = fail(Code::internal, "{}", error.what());
+  }
+  if (!result) std::println(stderr, "{}", result.error().message);
+  return result ? 0 : 1;
+}
+
+}  // namespace despina::benchmarks

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+
+namespace despina::benchmarks {
+
+using Seconds = std::chrono::duration<double>;
+
+/// The contents of the files named 0, 1, 2... in `folder`. Fails if there are none.
+Result<std::vector<std::string>> read_requests(const std::filesystem::path& folder);
+
+/// One sending of one request.
+struct Call {
+  std::size_t request;
+  TimePoint started;
+};
+
+/// One timed window: hands out a list of requests again and again, and records what comes back.
+///
+/// A window is a whole number of passes over the list, and ends when the last call is answered. So every
+/// contender does the same mix of work, and none of that work falls outside the window.
+///
+/// Threads: calls must not overlap.
+class Replay {
+ public:
+  /// Makes one pass, and as many more as it takes to fill `length`.
+  Replay(std::size_t requests, Seconds length) : length_(length), replies_(requests) {}
+
+  /// The next call to make, or nothing once the last pass has been handed out.
+  std::optional<Call> next();
+  void answer(Call call, std::string reply);
+  bool finished() const { return closed_ && latencies_.size() == calls_; }
+
+  /// Writes each distinct reply to `folder` as REQUEST.NUMBER, and prints the timings as one line of JSON.
+  /// Requires: `finished()`.
+  Result<> report(const std::filesystem::path& folder);
+
+ private:
+  bool is_filled(TimePoint now) const;
+
+  Seconds length_;
+  TimePoint started_ = Clock::now();
+  TimePoint last_answer_;
+  std::size_t calls_ = 0;
+  bool closed_ = false;
+  std::vector<Duration> latencies_;
+  /// By request. Repeats are equal byte for byte, so checking these few checks every answer.
+  std::vector<std::set<std::string>> replies_;
+};
+
+/// The body of a tool's `main`: runs `tool` on as many arguments as `usage` has words, and prints any error.
+int run_tool(std::span<char*> command, std::string_view usage, Result<> (*tool)(std::span<char*> arguments));
+
+}  // namespace despina::benchmarks
