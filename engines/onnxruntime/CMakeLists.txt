@@ -1,0 +1,30 @@
+# The runtime is opened at run time, so only its headers are needed here.
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "(_test|/plugin)\\.cpp$")
+add_library(onnxruntime_engine STATIC ${sources})
+target_include_directories(onnxruntime_engine PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_include_directories(onnxruntime_engine SYSTEM PUBLIC "${ONNXRUNTIME_INCLUDE_DIR}")
+target_compile_definitions(onnxruntime_engine PUBLIC ORT_API_MANUAL_INIT)
+target_link_libraries(onnxruntime_engine PUBLIC nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+add_library(despina_onnxruntime MODULE plugin.cpp)
+target_link_libraries(despina_onnxruntime PRIVATE onnxruntime_engine)
+# The runtime and outputs that outlive their model call back into this library, so it is never unloaded.
+target_link_options(despina_onnxruntime PRIVATE -Wl,-z,nodelete -Wl,--no-undefined)
+set_target_properties(despina_onnxruntime PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${DESPINA_ENGINE_DIR}")
+
+# In a build tree, the runtime beside the plugin is the one in the toolchain's Python package.
+file(GLOB runtime CONFIGURE_DEPENDS
+  "${DESPINA_TOOLCHAIN}/lib/python3.*/site-packages/onnxruntime/capi/libonnxruntime.so.*")
+if(runtime)
+  list(GET runtime -1 runtime)
+  file(MAKE_DIRECTORY "${DESPINA_ENGINE_DIR}")
+  file(CREATE_LINK "${runtime}" "${DESPINA_ENGINE_DIR}/libonnxruntime.so" SYMBOLIC)
+endif()
+
+despina_unit_tests(onnxruntime_test onnxruntime_engine)
+if(TARGET onnxruntime_test)
+  target_include_directories(onnxruntime_test PRIVATE "${PROJECT_SOURCE_DIR}/src")
+endif()

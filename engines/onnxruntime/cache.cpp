@@ -1,0 +1,140 @@
+#include "cache.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <ctime>
+#include <system_error>
+#include <vector>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "digest.h"
+
+namespace despina::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A file's name is the digest of its key and one of these. A draft's name goes on with a few random letters.
+constexpr std::string_view entry_suffix = ".entry";
+constexpr std::string_view draft_suffix = ".draft-";
+
+std::string_view suffix_of(std::string_view name) {
+  return name.substr(std::min(name.size(), digest_length));
+}
+
+Cache::Entry entry_in(const Mapping& mapping) {
+  const std::string_view bytes = mapping.bytes();
+  return {mapping, bytes.substr(0, bytes.size() - std::min(bytes.size(), digest_length))};
+}
+
+/// An entry's modification time is when it was last used. The system's own stamps are too coarse to order by.
+void mark_used(const File& file) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  futimens(file.descriptor(), std::array{now, now}.data());
+}
+
+/// A writer holds a lock on its draft, and the system lifts that lock however the writer ends.
+bool try_lock(const File& draft) { return flock(draft.descriptor(), LOCK_EX | LOCK_NB) == 0; }
+
+void make_private_folder(const fs::path& folder) {
+  if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
+}
+
+/// Makes a rename in `folder` durable. If this fails, the worst outcome is one more miss.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace
+
+std::optional<Cache::Entry> Cache::find(std::string_view key) const {
+  try {
+    const File file = File::open(path_of(key));
+    const uid_t owner = file.status().st_uid;
+    if (owner != geteuid() && owner != 0) return std::nullopt;
+    Entry entry = entry_in(file.map());
+    if (entry.mapping.bytes().substr(entry.content.size()) != digest({key, entry.content}))
+      return std::nullopt;
+    mark_used(file);
+    return entry;
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+}
+
+Cache::Entry Cache::store(std::string_view key, std::string_view content) const {
+  const std::uint64_t size = content.size() + digest_length;
+  if (size > limit_) {
+    throw std::system_error(EFBIG, std::generic_category(),
+                            "the cache is limited to " + std::to_string(limit_) + " bytes");
+  }
+  make_private_folder(folder_);
+  trim_to(limit_ - size);
+
+  const fs::path path = path_of(key);
+  const File draft = File::create_unique(fs::path(path).replace_extension(draft_suffix));
+  try_lock(draft);
+  try {
+    draft.append(content);
+    draft.append(digest({key, content}));
+    mark_used(draft);
+    draft.sync();
+    fs::rename(draft.path(), path);
+  } catch (...) {
+    unlink(draft.path().c_str());
+    throw;
+  }
+  sync_folder(folder_);
+  trim_to(limit_);  // Others may have written meanwhile.
+  return entry_in(draft.map());
+}
+
+std::string Cache::remember(std::string_view key, const std::function<std::string()>& compute) const {
+  if (const std::optional<Entry> entry = find(key)) return std::string(entry->content);
+  std::string content = compute();
+  try {
+    store(key, content);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): it will be computed again.
+  }
+  return content;
+}
+
+fs::path Cache::path_of(std::string_view key) const { return folder_ / digest({key}).append(entry_suffix); }
+
+void Cache::trim_to(std::uint64_t size) const {
+  struct Stored {
+    fs::file_time_type used;
+    std::uint64_t size;
+    fs::path path;
+  };
+  std::vector<Stored> entries;
+  std::error_code no_folder;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder_, no_folder)) {
+    const std::string name = file.path().filename();
+    try {
+      if (suffix_of(name) == entry_suffix) {
+        entries.push_back({file.last_write_time(), file.file_size(), file.path()});
+      } else if (suffix_of(name).starts_with(draft_suffix) && try_lock(File::open(file))) {
+        fs::remove(file);
+      }
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): somebody else removed it first.
+    }
+  }
+
+  std::ranges::sort(entries, std::greater{}, &Stored::used);
+  std::uint64_t kept = 0;
+  for (const Stored& entry : entries) {
+    kept += entry.size;
+    if (kept > size) unlink(entry.path.c_str());
+  }
+}
+
+}  // namespace despina::onnx

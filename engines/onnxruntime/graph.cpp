@@ -1,0 +1,112 @@
+#include "graph.h"
+
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include <malloc.h>
+#include <onnxruntime_session_options_config_keys.h>
+
+#include "model_files.h"
+
+namespace despina::onnx {
+namespace {
+
+/// An image is the weights, then the model that refers to them, then the size of the weights.
+using WeightsSize = std::uint64_t;
+
+/// Newer than the headers. An older runtime ignores it, and holds a copy of the weights while a session
+/// opens.
+constexpr const char* borrow_external_files = "session.use_external_initializer_file_buffers_directly";
+
+/// Sessions take shared initializers by name, and two branches may give one name to different tensors.
+std::vector<const Outline::Tensor*> uniquely_named_initializers(const Outline& outline) {
+  std::multimap<std::string_view, const Outline::Tensor*> by_name;
+  const auto add = [&](const Outline::Graph& graph) {
+    for (const Outline::Tensor& tensor : graph.initializers) by_name.emplace(tensor.name, &tensor);
+  };
+  add(outline.main);
+  for (const Outline::Graph& graph : outline.nested) add(graph);
+
+  std::vector<const Outline::Tensor*> unique;
+  for (const auto& [name, tensor] : by_name) {
+    if (by_name.count(name) == 1) unique.push_back(tensor);
+  }
+  return unique;
+}
+
+}  // namespace
+
+File optimise(const SessionSetup& setup, const std::filesystem::path& model) {
+  const File graph = File::create_anonymous();
+  File image = File::create_anonymous();
+
+  Ort::SessionOptions options = setup.for_reading(setup.options.level);
+  options.SetOptimizedModelFilePath(graph.path().c_str());
+  options.AddConfigEntry(kOrtSessionOptionsOptimizedModelExternalInitializersFileName,
+                         image.path().filename().c_str());
+  const Ort::Session saves_as_it_opens(setup.runtime.environment(), model.c_str(), options);
+
+  const WeightsSize weights_size = image.status().st_size;
+  image.append(graph.map().bytes());
+  image.append({reinterpret_cast<const char*>(&weights_size), sizeof weights_size});
+  return image;
+}
+
+Graph::Graph(const SessionSetup& setup, const std::filesystem::path& model)
+    : setup_(setup),
+      level_(setup.options.level),
+      model_(copies_.emplace_back(File::open(model).read())),
+      outline_(read_outline(model_)) {
+  for (const std::string& location : outline_.external_files) {
+    external_files_[location] = copies_.emplace_back(open_external_data(model, location).read());
+  }
+}
+
+Graph::Graph(const SessionSetup& setup, Mapping mapping, std::string_view image)
+    : setup_(setup), level_(ORT_DISABLE_ALL), mapping_(std::move(mapping)) {
+  WeightsSize weights_size = 0;
+  std::memcpy(&weights_size, image.substr(image.size() - sizeof weights_size).data(), sizeof weights_size);
+  image.remove_suffix(sizeof weights_size);
+  const std::string_view weights = image.substr(0, weights_size);
+  model_ = image.substr(weights_size);
+  outline_ = read_outline(model_);
+  if (outline_.external_files.size() > 1) {
+    throw Ort::Exception("it still refers to the model's own files", ORT_NOT_IMPLEMENTED);
+  }
+  for (const std::string& location : outline_.external_files) external_files_[location] = weights;
+  share_initializers(weights);
+}
+
+/// The runtime shares a packed matrix between sessions only if they were handed the same initializer.
+void Graph::share_initializers(std::string_view weights) {
+  const auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+  for (const Outline::Tensor* tensor : uniquely_named_initializers(outline_)) {
+    if (tensor->file.empty()) continue;
+    const std::string_view data = weights.substr(tensor->offset, tensor->length);
+    shared_initializers_.emplace(
+        tensor->name,
+        Ort::Value::CreateTensor(memory, const_cast<char*>(data.data()), data.size(), tensor->shape.data(),
+                                 tensor->shape.size(), static_cast<ONNXTensorElementDataType>(tensor->type)));
+  }
+}
+
+Ort::Session Graph::open(std::uint32_t width, Packing packing) {
+  Ort::SessionOptions options = setup_.for_running(level_, width);
+  if (packing == Packing::unpacked) options.AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
+  options.AddConfigEntry(borrow_external_files, "1");
+  for (const auto& [location, bytes] : external_files_) {
+    options.AddExternalInitializersFromFilesInMemory({location}, {const_cast<char*>(bytes.data())},
+                                                     {bytes.size()});
+  }
+  for (const auto& [name, value] : shared_initializers_) options.AddInitializer(name.c_str(), value);
+  return {setup_.runtime.environment(), model_.data(), model_.size(), options, packed_weights_};
+}
+
+void Graph::release_spare_memory() const {
+  if (mapping_.bytes().empty()) return;
+  mapping_.drop_pages();
+  malloc_trim(0);
+}
+
+}  // namespace despina::onnx

@@ -1,0 +1,142 @@
+#include "instance.h"
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include <onnxruntime_run_options_config_keys.h>
+
+#include "failure.h"
+#include "string_tensor.h"
+#include "types.h"
+
+namespace despina::onnx {
+namespace {
+
+/// Up to here, the host's copy of an output costs less than keeping the runtime's value alive.
+constexpr std::size_t copied_output_size = 1024;
+
+/// A graph may name an input as an output, and the runtime then gives back the caller's own memory.
+const DespinaTensor* input_holding(const void* data, const DespinaRequest& request) {
+  for (const DespinaTensor* input : std::span(request.inputs, request.input_count)) {
+    const auto offset =
+        reinterpret_cast<std::uintptr_t>(data) - reinterpret_cast<std::uintptr_t>(input->data);
+    if (offset < input->byte_size) return input;
+  }
+  return nullptr;
+}
+
+/// The model is known to be sound, so a kernel that fails was given values or shapes that it cannot take.
+/// The runtime's codes do not tell that from a lack of memory; only its words do.
+DespinaCode code_of(const Ort::Status& status) {
+  const std::string message = status.GetErrorMessage();
+  if (message.contains("bad_alloc") || message.contains("Failed to allocate")) return DESPINA_TOO_LARGE;
+  return status.GetErrorCode() == ORT_NOT_IMPLEMENTED ? DESPINA_UNSUPPORTED : DESPINA_INVALID_ARGUMENT;
+}
+
+}  // namespace
+
+Instance::Instance(const DespinaHost& host, const Signature& signature, const Options& options)
+    : host_(host), signature_(signature) {
+  // The caller hears of a failed run. Logging it too would let any client fill the log.
+  run_options_.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  if (options.arena && options.shrink_arena) {
+    run_options_.AddConfigEntry(kOrtRunOptionsConfigEnableMemoryArenaShrinkage, "cpu:0");
+  }
+}
+
+void Instance::run(Ort::Session& session, const DespinaBatch& batch) {
+  const DespinaRequest& request = *batch.requests[0];
+  try {
+    wrap_inputs(request);
+    if (request.output_count > 0) execute(session, request, batch.sink);
+    respond(request, batch.sink);
+  } catch (...) {
+    clear();
+    throw;
+  }
+  clear();
+}
+
+void Instance::wrap_inputs(const DespinaRequest& request) {
+  for (const DespinaTensor* given : std::span(request.inputs, request.input_count)) {
+    DespinaTensor input = *given;
+    // A config cannot describe a scalar, and gives it the shape [1].
+    if (input.rank == 1 && input.shape[0] == 1 && signature_.is_scalar_input(input.name)) input.rank = 0;
+    input_names_.push_back(input.name);
+    inputs_.push_back(input.type == DESPINA_BYTES
+                          ? to_string_value(input)
+                          : Ort::Value::CreateTensor(memory_, const_cast<void*>(input.data), input.byte_size,
+                                                     input.shape, input.rank, to_onnx(input.type)));
+  }
+}
+
+void Instance::execute(Ort::Session& session, const DespinaRequest& request, DespinaSink* sink) {
+  const auto terminate = [](void* user) {
+    auto* instance = static_cast<Instance*>(user);
+    instance->terminated_ = true;
+    instance->run_options_.SetTerminate();
+  };
+  outputs_.resize(request.output_count);
+
+  host_.on_cancel(sink, terminate, this);
+  // The C call, because it does not throw. `Ort::Value` is documented to be laid out as its pointer.
+  const Ort::Status status(Ort::GetApi().Run(session, run_options_, input_names_.data(),
+                                             reinterpret_cast<const OrtValue* const*>(inputs_.data()),
+                                             inputs_.size(), request.output_names, request.output_count,
+                                             reinterpret_cast<OrtValue**>(outputs_.data())));
+  host_.on_cancel(sink, nullptr, nullptr);
+
+  if (std::exchange(terminated_, false)) {
+    run_options_.UnsetTerminate();
+    if (!status.IsOK()) throw Failure(DESPINA_CANCELLED, "the run was stopped, as nobody waits for it");
+  }
+  if (!status.IsOK()) throw Failure(code_of(status), "{}", status.GetErrorMessage());
+}
+
+void Instance::respond(const DespinaRequest& request, DespinaSink* sink) {
+  buffers_.reserve(request.output_count);
+  for (std::size_t i = 0; i < request.output_count; ++i) {
+    tensors_.push_back(hand_over(request.output_names[i], outputs_[i], request));
+  }
+  for (const DespinaTensor& tensor : tensors_) tensor_list_.push_back(&tensor);
+  const DespinaResponse response{
+      .struct_size = sizeof response, .outputs = tensor_list_.data(), .output_count = tensor_list_.size()};
+  host_.respond(sink, 0, &response);
+}
+
+DespinaTensor Instance::hand_over(const char* name, Ort::Value& value, const DespinaRequest& request) {
+  DespinaTensor tensor{.struct_size = sizeof tensor, .name = name};
+  ONNXTensorElementDataType element{};
+  Ort::ThrowOnError(
+      Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &element, &tensor.shape, &tensor.rank));
+  tensor.type = from_onnx(element).value();
+  if (tensor.type == DESPINA_BYTES) {
+    if (DespinaBuffer* buffer = from_string_value(host_, value, tensor)) buffers_.push_back(buffer);
+    return tensor;
+  }
+
+  tensor.data = value.GetTensorRawData();
+  tensor.byte_size = value.GetTensorSizeInBytes();
+  if (const DespinaTensor* input = input_holding(tensor.data, request)) {
+    tensor.buffer = input->buffer;
+  } else if (tensor.byte_size > copied_output_size) {
+    const auto release = [](void* owner) { Ort::GetApi().ReleaseValue(static_cast<OrtValue*>(owner)); };
+    tensor.buffer =
+        buffers_.emplace_back(host_.adopt(tensor.data, tensor.byte_size, release, value.release()));
+  }
+  return tensor;
+}
+
+void Instance::clear() {
+  for (DespinaBuffer* buffer : buffers_) host_.release(buffer);
+  buffers_.clear();
+  tensor_list_.clear();
+  tensors_.clear();
+  outputs_.clear();
+  inputs_.clear();
+  input_names_.clear();
+}
+
+}  // namespace despina::onnx

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include <onnxruntime_cxx_api.h>
+
+#include "despina/engine.h"
+#include "options.h"
+#include "signature.h"
+
+namespace despina::onnx {
+
+/// Carries one batch at a time through a session. It keeps its lists between runs, so as not to allocate
+/// them.
+class alignas(64) Instance {
+ public:
+  Instance(const DespinaHost& host, const Signature& signature, const Options& options);
+
+  /// Answers the batch's one request, or throws without having answered it.
+  void run(Ort::Session& session, const DespinaBatch& batch);
+
+ private:
+  void wrap_inputs(const DespinaRequest& request);
+  void execute(Ort::Session& session, const DespinaRequest& request, DespinaSink* sink);
+  void respond(const DespinaRequest& request, DespinaSink* sink);
+  DespinaTensor hand_over(const char* name, Ort::Value& value, const DespinaRequest& request);
+  void clear();
+
+  const DespinaHost& host_;
+  const Signature& signature_;
+  Ort::MemoryInfo memory_ = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+  Ort::RunOptions run_options_;
+  bool terminated_ = false;
+
+  // Empty between runs.
+  std::vector<const char*> input_names_;
+  std::vector<Ort::Value> inputs_;
+  std::vector<Ort::Value> outputs_;
+  std::vector<DespinaTensor> tensors_;
+  std::vector<const DespinaTensor*> tensor_list_;
+  std::vector<DespinaBuffer*> buffers_;
+};
+
+}  // namespace despina::onnx

@@ -1,0 +1,96 @@
+#include "model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "failure.h"
+#include "model_files.h"
+#include "predictable.h"
+#include "prepare.h"
+
+namespace despina::onnx {
+namespace {
+
+SessionSetup setup_for(const DespinaHost& host, const DespinaModelSource& source) {
+  Options options = read_options(source.config_json, source.settings_json);
+  const Runtime& runtime = Runtime::open(options.library);
+  return {std::move(options), runtime, {&host, source.context}};
+}
+
+}  // namespace
+
+Model::Model(const DespinaHost& host, const DespinaModelSource& source) : setup_(setup_for(host, source)) {
+  const std::uint32_t written_width = setup_.options.intra_op_threads;
+  traits_ = {
+      .struct_size = sizeof traits_,
+      .merged = true,
+      .stateless = true,
+      .max_width = written_width > 0 ? written_width : source.thread_budget,
+      .fixed_width = written_width > 0,
+  };
+  const std::filesystem::path file = find_model_file(source.path);
+  try {
+    source.inspect_only ? inspect(file) : load(file, source);
+  } catch (const Ort::Exception& error) {
+    throw Failure(DESPINA_INVALID_ARGUMENT, "ONNX Runtime cannot load {}: {}", file.string(), error.what());
+  }
+}
+
+void Model::run(const DespinaBatch& batch) {
+  if (batch.device >= 0) throw Failure(DESPINA_UNSUPPORTED, "the ONNX Runtime engine runs only on the CPU");
+  const std::uint32_t width =
+      traits_.fixed_width ? traits_.max_width : std::min(batch.width, traits_.max_width);
+  instances_[batch.instance].run(sessions_->acquire(width)->session, batch);
+}
+
+void Model::inspect(const std::filesystem::path& file) {
+  describe({setup_.runtime.environment(), file.c_str(), setup_.for_reading(ORT_DISABLE_ALL)});
+}
+
+void Model::load(const std::filesystem::path& file, const DespinaModelSource& source) {
+  // The narrowest session comes first, because it alone can stand in for any other within the budget.
+  const std::uint32_t first_width = traits_.fixed_width ? traits_.max_width : 1;
+  Prepared prepared = prepare(setup_, file, Cache(source.cache_directory, source.cache_limit), first_width);
+  graph_ = std::move(prepared.graph);
+  const bool stopgap = prepared.packing == Packing::unpacked;
+  if (!stopgap) graph_->release_spare_memory();
+
+  describe(prepared.session);
+  traits_.predictable =
+      is_predictable(graph_->outline()) && !signature_->has_strings() && !setup_.options.openvino;
+  if (prepared.weights == Weights::copied) traits_.max_width = first_width;
+  for (std::uint32_t i = 0; i < source.instance_count; ++i) {
+    instances_.emplace_back(*setup_.log.host, *signature_, setup_.options);
+  }
+
+  sessions_.emplace(session_source(source), std::move(prepared.session), first_width, stopgap);
+  // A lone request to a large model will want every core.
+  if (prepared.weights == Weights::shared && !traits_.fixed_width) sessions_->order(traits_.max_width);
+}
+
+void Model::describe(const Ort::Session& session) {
+  signature_.emplace(session, setup_.log);
+  traits_.inputs = signature_->inputs().data();
+  traits_.input_count = signature_->inputs().size();
+  traits_.outputs = signature_->outputs().data();
+  traits_.output_count = signature_->outputs().size();
+}
+
+Model::Sessions::Source Model::session_source(const DespinaModelSource& source) {
+  const auto open = [this](std::uint32_t width) -> std::optional<Ort::Session> {
+    try {
+      return graph_->open(width);
+    } catch (const std::exception& error) {
+      setup_.log(DESPINA_LOG_WARNING, "cannot open a session of {} threads, so runs will be slower: {}",
+                 width, error.what());
+      return std::nullopt;
+    }
+  };
+  const auto limit = [instances = source.instance_count, budget = source.thread_budget,
+                      fixed = traits_.fixed_width](std::uint32_t width) {
+    return fixed ? instances : std::min(instances, budget / width);
+  };
+  return {open, limit, [this] { graph_->release_spare_memory(); }};
+}
+
+}  // namespace despina::onnx

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include <onnxruntime_cxx_api.h>
+
+#include "despina/engine.h"
+#include "graph.h"
+#include "instance.h"
+#include "session_pool.h"
+#include "session_setup.h"
+#include "signature.h"
+
+namespace despina::onnx {
+
+/// One loaded model. Its functions keep the contract of their namesakes in `DespinaEngine`, but throw.
+class Model {
+ public:
+  Model(const DespinaHost& host, const DespinaModelSource& source);
+  Model(const Model&) = delete;
+
+  const DespinaModelTraits& traits() const { return traits_; }
+  void run(const DespinaBatch& batch);
+
+ private:
+  using Sessions = SessionPool<Ort::Session>;
+
+  void inspect(const std::filesystem::path& file);
+  void load(const std::filesystem::path& file, const DespinaModelSource& source);
+  void describe(const Ort::Session& session);
+  Sessions::Source session_source(const DespinaModelSource& source);
+
+  // Each depends on those above it.
+  const SessionSetup setup_;
+  std::unique_ptr<Graph> graph_;
+  std::optional<Signature> signature_;
+  DespinaModelTraits traits_;
+  std::deque<Instance> instances_;
+  std::optional<Sessions> sessions_;
+};
+
+}  // namespace despina::onnx

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace despina::onnx {
+
+/// What the engine must know of an ONNX file and cannot ask of a session. It points into the file's bytes.
+struct Outline {
+  struct Node {
+    std::string_view domain;
+    std::string_view op;
+    std::vector<std::string_view> inputs;  ///< An input that is left out has an empty name.
+    std::vector<std::string_view> outputs;
+  };
+
+  struct Tensor {
+    std::string_view name;
+    int type = 0;  ///< As `TensorProto.DataType` numbers them.
+    std::vector<std::int64_t> shape;
+    std::string_view file;  ///< Empty unless the data is external.
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;
+  };
+
+  struct Graph {
+    std::vector<Node> nodes;
+    std::vector<std::string_view> inputs;
+    std::vector<Tensor> initializers;
+  };
+
+  std::uint64_t ir_version = 0;
+  Graph main;
+  std::vector<Graph> nested;  ///< The branches and bodies of control flow, at any depth.
+  std::set<std::string> external_files;
+};
+
+/// Throws a `Failure` if `model` is not a protobuf message. The runtime's own format gives an empty outline.
+Outline read_outline(std::string_view model);
+
+}  // namespace despina::onnx

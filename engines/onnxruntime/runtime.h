@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include <onnxruntime_cxx_api.h>
+
+namespace despina::onnx {
+
+/// ONNX Runtime, opened from its maker's library. Nothing in `Ort::` may be used before `open` has returned.
+///
+/// The runtime allows one environment in a process, so there is one of these, and it is never destroyed.
+class Runtime {
+ public:
+  /// Opens `library`, or if that is empty the one that DESPINA_ONNXRUNTIME_LIBRARY names, or else the one
+  /// beside this plugin. Throws a `Failure` if it is missing or too old, or if another is already open.
+  static const Runtime& open(const std::string& library);
+
+  const Ort::Env& environment() const { return environment_; }
+  /// Tells apart the builds that might optimise a graph differently.
+  const std::string& version() const { return version_; }
+
+ private:
+  Runtime(void* handle, std::string path);
+
+  void* handle_;
+  std::string path_;
+  std::string version_;
+  Ort::Env environment_{nullptr};
+};
+
+}  // namespace despina::onnx

@@ -1,0 +1,57 @@
+#include "session_setup.h"
+
+#include <onnxruntime_session_options_config_keys.h>
+
+namespace despina::onnx {
+namespace {
+
+/// The runtime's errors also come back as results, and its warnings are mostly advice to exporters.
+void forward(void* log, OrtLoggingLevel, const char*, const char*, const char*, const char* message) {
+  (*static_cast<const Log*>(log))(DESPINA_LOG_VERBOSE, "ONNX Runtime: {}", message);
+}
+
+Ort::SessionOptions common_options(const SessionSetup& setup, GraphOptimizationLevel level) {
+  Ort::SessionOptions session;
+  Ort::ThrowOnError(Ort::GetApi().SetUserLoggingFunction(session, forward, const_cast<Log*>(&setup.log)));
+  session.SetLogSeverityLevel(ORT_LOGGING_LEVEL_WARNING);
+  session.SetGraphOptimizationLevel(level);
+  for (const std::string& library : setup.options.op_libraries) {
+    session.RegisterCustomOpsLibrary(library.c_str());
+  }
+  return session;
+}
+
+}  // namespace
+
+Ort::SessionOptions SessionSetup::for_reading(GraphOptimizationLevel level) const {
+  Ort::SessionOptions session = common_options(*this, level);
+  session.SetIntraOpNumThreads(1);
+  session.DisableCpuMemArena();
+  session.AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
+  return session;
+}
+
+Ort::SessionOptions SessionSetup::for_running(GraphOptimizationLevel level, std::uint32_t width) const {
+  Ort::SessionOptions session = common_options(*this, level);
+  session.SetIntraOpNumThreads(static_cast<int>(width));
+  // Threads spin from one operator to the next, and sleep as soon as the run ends.
+  session.AddConfigEntry(kOrtSessionOptionsConfigForceSpinningStop, "1");
+  if (options.parallel) {
+    session.SetExecutionMode(ORT_PARALLEL);
+    session.SetInterOpNumThreads(
+        static_cast<int>(options.inter_op_threads > 0 ? options.inter_op_threads : width));
+    session.AddConfigEntry(kOrtSessionOptionsConfigAllowInterOpSpinning, "0");
+  }
+
+  if (!options.arena) session.DisableCpuMemArena();
+  if (!options.memory_pattern.value_or(true)) session.DisableMemPattern();
+  if (options.device_allocator_for_initializers) {
+    session.AddConfigEntry(kOrtSessionOptionsUseDeviceAllocatorForInitializers, "1");
+  }
+  if (options.openvino) {
+    session.AppendExecutionProvider_OpenVINO_V2({options.openvino->begin(), options.openvino->end()});
+  }
+  return session;
+}
+
+}  // namespace despina::onnx

@@ -1,0 +1,89 @@
+#include "signature.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <utility>
+
+#include "failure.h"
+#include "types.h"
+
+namespace despina::onnx {
+namespace {
+
+/// Says what a value is, if the protocol cannot carry it.
+std::optional<std::string> unservable(const Ort::TypeInfo& type) {
+  switch (type.GetONNXType()) {
+    case ONNX_TYPE_TENSOR: {
+      const ONNXTensorElementDataType element = type.GetTensorTypeAndShapeInfo().GetElementType();
+      if (from_onnx(element)) return std::nullopt;
+      return std::format("a tensor of ONNX data type {}", static_cast<int>(element));
+    }
+    case ONNX_TYPE_SEQUENCE:
+      return "a sequence";
+    case ONNX_TYPE_MAP:
+      return "a map";
+    case ONNX_TYPE_SPARSETENSOR:
+      return "a sparse tensor";
+    case ONNX_TYPE_OPTIONAL:
+      return "an ONNX optional";
+    default:
+      return "an opaque value";
+  }
+}
+
+}  // namespace
+
+Signature::Signature(const Ort::Session& session, const Log& log) {
+  for (const auto& [i, name] : std::views::enumerate(session.GetInputNames())) {
+    const Ort::TypeInfo type = session.GetInputTypeInfo(i);
+    if (const auto what = unservable(type)) {
+      throw Failure(DESPINA_UNSUPPORTED, "input '{}' is {}, which no request can carry", name, *what);
+    }
+    inputs_.push_back(add(name, type, false));
+  }
+  for (const auto& [i, name] : std::views::enumerate(session.GetOverridableInitializerNames())) {
+    const Ort::TypeInfo type = session.GetOverridableInitializerTypeInfo(i);
+    if (!unservable(type)) inputs_.push_back(add(name, type, true));
+  }
+  for (const auto& [i, name] : std::views::enumerate(session.GetOutputNames())) {
+    const Ort::TypeInfo type = session.GetOutputTypeInfo(i);
+    if (const auto what = unservable(type)) {
+      log(DESPINA_LOG_WARNING, "output '{}' is left out: it is {}, which no response can carry", name, *what);
+    } else {
+      outputs_.push_back(add(name, type, false));
+    }
+  }
+  if (outputs_.empty())
+    throw Failure(DESPINA_UNSUPPORTED, "the model has no output that a response can carry");
+
+  for (const DespinaTensorSpec* input : inputs_) {
+    if (input->rank == 0 && !input->any_rank) scalar_inputs_.emplace_back(input->name);
+  }
+}
+
+bool Signature::has_strings() const {
+  return std::ranges::any_of(tensors_,
+                             [](const Tensor& tensor) { return tensor.spec.type == DESPINA_BYTES; });
+}
+
+bool Signature::is_scalar_input(const char* name) const {
+  return std::ranges::contains(scalar_inputs_, name);
+}
+
+const DespinaTensorSpec* Signature::add(std::string name, const Ort::TypeInfo& type, bool optional) {
+  const Ort::ConstTensorTypeAndShapeInfo info = type.GetTensorTypeAndShapeInfo();
+  Tensor& tensor = tensors_.emplace_back(std::move(name), info.GetShape());
+  tensor.spec = {
+      .struct_size = sizeof(DespinaTensorSpec),
+      .name = tensor.name.c_str(),
+      .type = *from_onnx(info.GetElementType()),
+      .shape = tensor.shape.data(),
+      .rank = tensor.shape.size(),
+      .any_rank = !info.HasShape(),
+      .optional = optional,
+  };
+  return &tensor.spec;
+}
+
+}  // namespace despina::onnx
