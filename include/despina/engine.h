@@ -168,7 +168,7 @@ typedef struct DespinaModelSource {
   const char* settings_json;   /* An object of strings: what --backend-config gives this backend. */
   const char* cache_directory; /* This engine's own. It may be missing, unwritable or emptied at any time. */
   uint64_t cache_limit;        /* Bytes that the engine may keep there. */
-  uint32_t instance_count;     /* Batches that may be in hand at once. */
+  uint32_t instance_count;     /* No more batches than this will be in hand at once. */
   uint32_t thread_budget;      /* The widest that any run will be. */
   bool inspect_only;           /* Only `describe` and `unload` will follow: prepare and store nothing. */
 } DespinaModelSource;

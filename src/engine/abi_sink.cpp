@@ -1,0 +1,69 @@
+#include "engine/abi_sink.h"
+
+using despina::Response;
+using despina::engine::Call;
+
+DespinaSink::RequestView::RequestView(const Call& call)
+    : inputs(call.inputs),
+      parameters(call.parameters),
+      request{.struct_size = sizeof(DespinaRequest),
+              .id = call.id->c_str(),
+              .inputs = inputs.data(),
+              .input_count = inputs.size(),
+              .output_names = call.output_names.data(),
+              .output_count = call.output_names.size(),
+              .parameters = parameters.data(),
+              .parameter_count = parameters.size()} {}
+
+DespinaSink::DespinaSink(Batch batch)
+    : batch_(std::move(batch)), requests_(batch_.calls.size()), references_(batch_.calls.size() + 1) {
+  for (std::size_t index = 0; index < requests_.size(); ++index) {
+    request_pointers_.push_back(&requests_[index].emplace(call(index)).request);
+  }
+  view_ = {.struct_size = sizeof(DespinaBatch),
+           .sink = this,
+           .requests = request_pointers_.data(),
+           .request_count = request_pointers_.size(),
+           .instance = static_cast<std::uint32_t>(batch_.instance),
+           .width = static_cast<std::uint32_t>(batch_.width),
+           .device = batch_.device};
+}
+
+void DespinaSink::run(const DespinaEngine& engine, DespinaModel* model, Batch batch) {
+  auto* sink = new DespinaSink(std::move(batch));
+  if (const std::unique_ptr<DespinaError> failure{engine.run(model, &sink->view_)}) {
+    for (std::size_t request = 0; request < sink->requests_.size(); ++request) {
+      sink->respond(request, {.error = failure->error});
+    }
+  }
+  sink->drop_reference();
+}
+
+void DespinaSink::respond(std::size_t request, Response response) {
+  if (request >= requests_.size() || requests_[request]->answered) return;
+  const bool last = response.last;
+  requests_[request]->answered = last;
+  batch_.sink->respond(request, std::move(response));
+  if (last) drop_reference();
+}
+
+void DespinaSink::on_cancel(void (*callback)(void*), void* user) {
+  cancel_watch_.reset();
+  if (callback == nullptr) return;
+  std::size_t callers = 0;
+  for (const Call& each : batch_.calls) callers += each.callers.size();
+  cancel_watch_ = std::make_unique<CancelWatch>(callback, user, callers);
+  for (const Call& each : batch_.calls) {
+    for (const std::stop_token& caller : each.callers) {
+      cancel_watch_->registrations.emplace_back(caller, CancelWatch::CallerLeft{cancel_watch_.get()});
+    }
+  }
+}
+
+void DespinaSink::CancelWatch::CallerLeft::operator()() const {
+  if (--watch->callers_left == 0) watch->callback(watch->user);
+}
+
+void DespinaSink::drop_reference() {
+  if (--references_ == 0) delete this;
+}

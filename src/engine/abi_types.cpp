@@ -1,0 +1,132 @@
+#include "engine/abi_types.h"
+
+#include <utility>
+
+namespace despina::engine::abi {
+namespace {
+
+static_assert(DESPINA_INTERNAL == std::to_underlying(Code::internal));
+static_assert(DESPINA_BF16 == std::to_underlying(DataType::bf16));
+static_assert(DESPINA_MEMORY_DEVICE == std::to_underlying(Location::Kind::device));
+
+Result<DataType> type_from(DespinaType type, const char* tensor) {
+  if (const auto known = data_type_from_number(type)) return *known;
+  return fail(Code::internal, "the engine gave '{}' the unknown type {}", tensor, static_cast<int>(type));
+}
+
+Result<Buffer> data_from(const DespinaTensor& tensor) {
+  if (tensor.byte_size == 0) return Buffer();
+  const auto* data = static_cast<const char*>(tensor.data);
+  if (tensor.buffer == nullptr) return Buffer::copy_of({data, tensor.byte_size});
+  const Buffer& whole = buffer_of(tensor.buffer);
+  const auto offset = static_cast<std::size_t>(data - whole.data());
+  if (offset <= whole.size() && tensor.byte_size <= whole.size() - offset) return whole.slice(offset, tensor.byte_size);
+  return fail(Code::internal, "the engine's tensor '{}' lies outside its buffer", tensor.name);
+}
+
+Result<std::vector<TensorSpec>> specs_from(const DespinaTensorSpec* const* specs, std::size_t count) {
+  std::vector<TensorSpec> converted;
+  for (const DespinaTensorSpec* theirs : std::span(specs, count)) {
+    const DespinaTensorSpec spec = read(theirs);
+    const DataType type = TRY(type_from(spec.type, spec.name));
+    converted.push_back({spec.name, type, Shape(spec.shape, spec.shape + spec.rank), spec.any_rank, spec.optional});
+  }
+  return converted;
+}
+
+Parameter::Value value_from(const DespinaParameter& parameter) {
+  switch (parameter.kind) {
+    case DESPINA_PARAMETER_BOOL: return parameter.integer != 0;
+    case DESPINA_PARAMETER_INT: return parameter.integer;
+    case DESPINA_PARAMETER_DOUBLE: return parameter.real;
+    case DESPINA_PARAMETER_STRING: break;
+  }
+  return std::string(parameter.string == nullptr ? "" : parameter.string);
+}
+
+}  // namespace
+
+DespinaTensor view_of(const Tensor& tensor) {
+  const Location location = tensor.data.location();
+  return {.struct_size = sizeof(DespinaTensor),
+          .name = tensor.name.c_str(),
+          .type = static_cast<DespinaType>(tensor.type),
+          .shape = tensor.shape.data(),
+          .rank = tensor.shape.size(),
+          .data = tensor.data.data(),
+          .byte_size = tensor.data.size(),
+          .buffer = handle_of(tensor.data),
+          .memory = static_cast<DespinaMemory>(location.kind),
+          .memory_id = location.id,
+          .file_offset = location.offset};
+}
+
+DespinaParameter view_of(const Parameter& parameter) {
+  DespinaParameter view{.struct_size = sizeof(DespinaParameter),
+                        .name = parameter.name.c_str(),
+                        .kind = static_cast<DespinaParameterKind>(parameter.value.index())};
+  if (const auto* flag = std::get_if<bool>(&parameter.value)) view.integer = *flag ? 1 : 0;
+  if (const auto* integer = std::get_if<std::int64_t>(&parameter.value)) view.integer = *integer;
+  if (const auto* real = std::get_if<double>(&parameter.value)) view.real = *real;
+  if (const auto* string = std::get_if<std::string>(&parameter.value)) view.string = string->c_str();
+  return view;
+}
+
+Error error_from(DespinaCode code, const char* message) {
+  const bool known = code >= DESPINA_INVALID_ARGUMENT && code <= DESPINA_INTERNAL;
+  return {known ? static_cast<Code>(code) : Code::internal, message == nullptr ? "the engine failed" : message};
+}
+
+Result<std::vector<Tensor>> tensors_from(const DespinaTensor* const* tensors, std::size_t count) {
+  std::vector<Tensor> converted;
+  converted.reserve(count);
+  for (const DespinaTensor* theirs : std::span(tensors, count)) {
+    const DespinaTensor view = read(theirs);
+    const DataType type = TRY(type_from(view.type, view.name));
+    Buffer data = TRY(data_from(view)).aligned_to(element_size(type));
+    const Tensor& tensor =
+        converted.emplace_back(view.name, type, Shape(view.shape, view.shape + view.rank), std::move(data));
+    if (const auto size = check_size(tensor); !size) {
+      return fail(Code::internal, "the engine's tensor '{}' has the wrong size: {}", view.name, size.error().message);
+    }
+  }
+  return converted;
+}
+
+std::vector<Parameter> parameters_from(const DespinaParameter* const* parameters, std::size_t count) {
+  std::vector<Parameter> converted;
+  for (const DespinaParameter* theirs : std::span(parameters, count)) {
+    const DespinaParameter parameter = read(theirs);
+    converted.push_back({parameter.name, value_from(parameter)});
+  }
+  return converted;
+}
+
+Response response_from(const DespinaResponse* response) {
+  const DespinaResponse view = read(response);
+  Response converted{.last = !view.more};
+  if (view.error != nullptr) {
+    converted.error = error_from(view.error_code, view.error);
+  } else if (auto outputs = tensors_from(view.outputs, view.output_count)) {
+    converted.outputs = *std::move(outputs);
+    converted.parameters = parameters_from(view.parameters, view.parameter_count);
+  } else {
+    converted.error = std::move(outputs).error();
+  }
+  return converted;
+}
+
+Result<Traits> traits_from(const DespinaModelTraits* traits) {
+  if (traits == nullptr) return Traits{};
+  const DespinaModelTraits view = read(traits);
+  Traits converted{.merged = view.merged,
+                   .stateless = view.stateless,
+                   .predictable = view.predictable,
+                   .max_width = std::max(static_cast<int>(view.max_width), 1),
+                   .fixed_width = view.fixed_width};
+  converted.signature.inputs = TRY(specs_from(view.inputs, view.input_count));
+  converted.signature.outputs = TRY(specs_from(view.outputs, view.output_count));
+  return converted;
+}
+
+}  // namespace despina::engine::abi

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include "inference/dispatcher.h"
+#include "telemetry/logger.h"
+
+namespace despina::engine {
+
+// The engine contract as the core sees it. `despina/engine.h` is the same contract in C, and explains it.
+
+/// One request as the engine gets it. A merged one stands for several callers.
+struct Call {
+  const std::string* id = nullptr;
+  std::span<const Tensor> inputs;
+  std::span<const char* const> output_names;
+  std::span<const Parameter> parameters;
+  std::span<const std::stop_token> callers;
+  TimePoint deadline;
+
+  bool is_cancelled() const { return std::ranges::all_of(callers, &std::stop_token::stop_requested); }
+};
+
+/// Takes the responses to one batch, from any thread, and keeps what the batch points to alive.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// Only `outputs`, `parameters`, `error` and `last` are read. Each call gets exactly one that is `last`.
+  virtual void respond(std::size_t call, Response&& response) = 0;
+
+  /// Lets the instance take another batch before every call has had its last response.
+  virtual void release_instance() = 0;
+};
+
+struct Batch {
+  std::shared_ptr<Sink> sink;
+  std::span<const Call> calls;
+  int instance = 0;
+  int width = 1;
+  int device = -1;
+};
+
+struct Traits {
+  Signature signature;
+  bool merged = false;
+  bool stateless = false;
+  bool predictable = false;
+  int max_width = 1;
+  bool fixed_width = false;
+};
+
+/// One model, loaded. Destroy it only when no batch is in hand, and not from inside a response.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual const Traits& traits() const = 0;
+
+  /// Starts a batch; its responses may come later. Calls for different instances overlap.
+  virtual void run(Batch batch) = 0;
+};
+
+struct ModelSource {
+  std::string name;
+  std::int64_t version = 0;
+  std::filesystem::path path;
+  std::string config_json;
+  std::string settings_json = "{}";
+  std::filesystem::path cache_directory;
+  std::uint64_t cache_limit = 0;
+  int instance_count = 1;
+  int thread_budget = 1;
+  bool inspect_only = false;
+};
+
+/// What an engine may use of the server. Both outlive it.
+struct Services {
+  const telemetry::Logger& log;
+  Dispatcher& dispatcher;
+};
+
+}  // namespace despina::engine

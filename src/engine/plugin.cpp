@@ -1,0 +1,91 @@
+#include "engine/plugin.h"
+
+#include <ranges>
+
+#include <dlfcn.h>
+
+#include "base/text.h"
+#include "engine/abi_host.h"
+#include "engine/abi_sink.h"
+
+namespace despina::engine {
+namespace {
+
+namespace fs = std::filesystem;
+
+class PluginEngine final : public Engine {
+ public:
+  PluginEngine(const DespinaEngine& table, DespinaContext context) : table_(table), context_(std::move(context)) {}
+  PluginEngine(const PluginEngine&) = delete;
+  PluginEngine& operator=(const PluginEngine&) = delete;
+  ~PluginEngine() override {
+    if (loaded_ && table_.unload != nullptr) table_.unload(model_);
+  }
+
+  Result<> load(const ModelSource& source) {
+    const DespinaModelSource view{.struct_size = sizeof(DespinaModelSource),
+                                  .context = &context_,
+                                  .name = source.name.c_str(),
+                                  .version = source.version,
+                                  .path = source.path.c_str(),
+                                  .config_json = source.config_json.c_str(),
+                                  .settings_json = source.settings_json.c_str(),
+                                  .cache_directory = source.cache_directory.c_str(),
+                                  .cache_limit = source.cache_limit,
+                                  .instance_count = static_cast<std::uint32_t>(source.instance_count),
+                                  .thread_budget = static_cast<std::uint32_t>(source.thread_budget),
+                                  .inspect_only = source.inspect_only};
+    if (table_.load != nullptr) {
+      const std::unique_ptr<DespinaError> failure{table_.load(&view, &model_)};
+      if (failure) return std::unexpected(failure->error);
+    }
+    loaded_ = true;
+    traits_ = TRY(abi::traits_from(table_.describe == nullptr ? nullptr : table_.describe(model_)));
+    return {};
+  }
+
+  const Traits& traits() const override { return traits_; }
+  void run(Batch batch) override { DespinaSink::run(table_, model_, std::move(batch)); }
+
+ private:
+  DespinaEngine table_;
+  DespinaContext context_;
+  DespinaModel* model_ = nullptr;
+  bool loaded_ = false;
+  Traits traits_;
+};
+
+Result<fs::path> find_library(std::string_view backend, std::span<const fs::path> folders) {
+  if (backend.contains('/')) return fail(Code::invalid_argument, "backend '{}' must be a name, not a path", backend);
+  const std::string file = std::format("libdespina_{}.so", backend);
+  for (const fs::path& folder : folders) {
+    if (std::error_code ignored; fs::exists(folder / file, ignored)) return folder / file;
+  }
+  return fail(Code::unsupported, "despina has no engine for backend '{}': {} is not in {}", backend, file,
+              join(folders | std::views::transform(&fs::path::native), " or "));
+}
+
+}  // namespace
+
+Result<Plugin> Plugin::open(std::string_view backend, std::span<const fs::path> folders) {
+  const std::string path = TRY(find_library(backend, folders));
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return fail(Code::unavailable, "cannot open the engine for '{}': {}", backend, dlerror());
+  const auto entry = reinterpret_cast<decltype(&despina_engine)>(dlsym(library, "despina_engine"));
+  const DespinaEngine* table = entry == nullptr ? nullptr : entry(&abi::host());
+  if (table == nullptr) return fail(Code::unsupported, "{} is not a despina engine", path);
+  if (table->abi != DESPINA_ENGINE_ABI) {
+    return fail(Code::unsupported, "{} was built for engine ABI {}, but this despina has {}; rebuild it", path,
+                table->abi, DESPINA_ENGINE_ABI);
+  }
+  if (abi::read(table).run == nullptr) return fail(Code::unsupported, "{} has no run function", path);
+  return Plugin(table);
+}
+
+Result<std::unique_ptr<Engine>> Plugin::load(const ModelSource& source, Services services) const {
+  auto engine = std::make_unique<PluginEngine>(abi::read(table_), DespinaContext{source.name, services});
+  TRY(engine->load(source));
+  return engine;
+}
+
+}  // namespace despina::engine

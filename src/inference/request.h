@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/clock.h"
+#include "inference/response.h"
+
+namespace despina {
+
+struct RequestedOutput {
+  std::string name;
+  std::size_t top_classes = 0;  ///< If not 0, the output becomes its best classes, as text.
+};
+
+struct SequencePosition {
+  std::variant<std::monostate, std::uint64_t, std::string> id;
+  bool start = false;
+  bool end = false;
+};
+
+/// One call of a model, the same whichever protocol or caller made it.
+struct Request {
+  std::string model;
+  std::optional<std::int64_t> version;  ///< The highest that is ready, if not given.
+  std::string id;
+  std::vector<Tensor> inputs;
+  std::vector<RequestedOutput> outputs;  ///< All, if empty.
+  std::vector<Parameter> parameters;
+
+  SequencePosition sequence;
+  std::uint64_t priority = 0;
+  std::uint64_t queue_timeout_us = 0;
+
+  TimePoint deadline = TimePoint::max();
+  std::stop_token cancellation;
+  bool accepts_many_responses = false;
+
+  /// Gets each response in turn, on any thread, and exactly one that is `last`. Must not block.
+  std::move_only_function<void(Response&&)> on_response;
+};
+
+using RequestPtr = std::unique_ptr<Request>;
+
+/// Ends a request that was never queued.
+void refuse(Request& request, Error error);
+
+/// Reads a version as clients write it; the empty text is no version.
+Result<std::optional<std::int64_t>> parse_version(std::string_view text);
+
+}  // namespace despina

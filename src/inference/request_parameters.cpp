@@ -1,0 +1,76 @@
+#include "inference/request_parameters.h"
+
+#include <utility>
+
+namespace despina {
+namespace {
+
+constexpr std::size_t max_sequence_id_length = 128;
+
+Result<> set_sequence_id(SequencePosition& sequence, std::string_view name, const WireValue& value) {
+  if (const auto* text = std::get_if<std::string_view>(&value)) {
+    if (text->size() > max_sequence_id_length) {
+      return fail(Code::invalid_argument, "parameter '{}' has {} characters; the limit is {}", name, text->size(),
+                  max_sequence_id_length);
+    }
+    if (!text->empty()) sequence.id = std::string(*text);
+  } else if (const std::uint64_t number = TRY(as_count(name, value)); number != 0) {
+    sequence.id = number;
+  }
+  return {};
+}
+
+Result<Parameter::Value> custom_value(std::string_view name, const WireValue& value) {
+  return std::visit(
+      [&]<class T>(T held) -> Result<Parameter::Value> {
+        if constexpr (std::is_same_v<T, std::uint64_t>) {
+          if (std::in_range<std::int64_t>(held)) return static_cast<std::int64_t>(held);
+          return fail(Code::invalid_argument, "parameter '{}': {} does not fit a signed 64-bit integer", name, held);
+        } else if constexpr (std::is_same_v<T, std::string_view>) {
+          return std::string(held);
+        } else {
+          return held;
+        }
+      },
+      value);
+}
+
+}  // namespace
+
+Result<bool> as_flag(std::string_view name, const WireValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag;
+  return fail(Code::invalid_argument, "parameter '{}' must be a boolean", name);
+}
+
+Result<std::uint64_t> as_count(std::string_view name, const WireValue& value) {
+  if (const auto* count = std::get_if<std::uint64_t>(&value)) return *count;
+  if (const auto* count = std::get_if<std::int64_t>(&value); count != nullptr && *count >= 0) return *count;
+  return fail(Code::invalid_argument, "parameter '{}' must be a whole number from 0 up", name);
+}
+
+Result<> refuse_shared_memory(std::string_view name) {
+  if (name != "shared_memory_region") return {};
+  return fail(Code::not_found, "Unable to find shared memory region: this server has none");
+}
+
+Result<> apply_parameter(Request& request, std::string_view name, const WireValue& value) {
+  if (name == "sequence_id") return set_sequence_id(request.sequence, name, value);
+  if (name == "sequence_start") {
+    request.sequence.start = TRY(as_flag(name, value));
+  } else if (name == "sequence_end") {
+    request.sequence.end = TRY(as_flag(name, value));
+  } else if (name == "priority") {
+    request.priority = TRY(as_count(name, value));
+  } else if (name == "timeout") {
+    request.queue_timeout_us = TRY(as_count(name, value));
+  } else if (name.starts_with("triton_")) {
+    return fail(Code::invalid_argument, "parameter '{}': names that start with 'triton_' are reserved for Triton usage",
+                name);
+  } else {
+    Parameter::Value custom = TRY(custom_value(name, value));
+    request.parameters.push_back({std::string(name), std::move(custom)});
+  }
+  return {};
+}
+
+}  // namespace despina

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/result.h"
+#include "tensor/tensor.h"
+
+namespace despina {
+
+/// A setting that travels with a request or a response, for the model or the client to read.
+struct Parameter {
+  using Value = std::variant<bool, std::int64_t, double, std::string>;
+  std::string name;
+  Value value;
+};
+
+struct Response {
+  std::string id;  ///< The request's.
+  std::string model;
+  std::int64_t version = 0;
+  std::vector<Tensor> outputs;
+  std::vector<Parameter> parameters;
+  std::optional<Error> error;
+  bool last = true;      ///< False only from a decoupled model, whose last response may be empty.
+  bool refused = false;  ///< The error came before the request was queued.
+};
+
+}  // namespace despina

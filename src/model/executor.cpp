@@ -1,0 +1,93 @@
+#include "model/executor.h"
+
+#include <utility>
+
+#include <pthread.h>
+
+namespace despina::model {
+
+Executor::Executor(int cores) : budget_(cores) {
+  for (int worker = 0; worker < cores; ++worker) {
+    pthread_setname_np(workers_.emplace_back([this] { work(); }).native_handle(), "despina-run");
+  }
+}
+
+Executor::~Executor() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+}
+
+void Executor::set_runnable(const std::shared_ptr<Source>& source, int runs) {
+  std::unique_lock lock(mutex_);
+  set_runnable_locked(source, runs);
+  if (!can_start()) return;
+  lock.unlock();
+  changed_.notify_one();
+}
+
+void Executor::set_runnable_locked(const std::shared_ptr<Source>& source, int runs) {
+  const int before = std::exchange(source->runnable_, runs);
+  waiting_ += runs - before;
+  if (before == 0 && runs > 0) ready_.push_back(source);
+  if (before > 0 && runs == 0) std::erase(ready_, source);
+}
+
+void Executor::wake_at(const std::shared_ptr<Source>& source, TimePoint time) {
+  const std::scoped_lock lock(mutex_);
+  if (source->wake_at_ && *source->wake_at_ <= time) return;
+  source->wake_at_ = time;
+  timers_.emplace(time, source);
+  changed_.notify_one();
+}
+
+void Executor::fire_timers() {
+  while (!timers_.empty() && timers_.begin()->first <= Clock::now()) {
+    if (const auto source = timers_.extract(timers_.begin()).mapped().lock()) {
+      source->wake_at_.reset();
+      set_runnable_locked(source, std::max(source->runnable_, 1));
+    }
+  }
+}
+
+std::shared_ptr<Executor::Source> Executor::wait_for_source(std::unique_lock<std::mutex>& lock) {
+  for (fire_timers(); !stopping_ && !can_start(); fire_timers()) {
+    if (timers_.empty()) {
+      changed_.wait(lock);
+    } else {
+      changed_.wait_until(lock, auto(timers_.begin()->first));
+    }
+  }
+  if (stopping_) return nullptr;
+  std::shared_ptr<Source> source = std::move(ready_.front());
+  ready_.pop_front();
+  --waiting_;
+  if (--source->runnable_ > 0) ready_.push_back(source);
+  return source;
+}
+
+void Executor::work() {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<Source> source = wait_for_source(lock);
+    if (!source) return;
+    Turn turn(*this, budget_.free());
+    budget_.start();
+    // This worker may have been the one that watched the clock.
+    const bool wake_another = can_start() || !timers_.empty();
+    lock.unlock();
+    if (wake_another) changed_.notify_one();
+    source->take_turn(turn);
+  }
+}
+
+void Executor::Turn::finish() {
+  if (width_ == 0) return;
+  const std::scoped_lock lock(executor_.mutex_);
+  executor_.budget_.finish(std::exchange(width_, 0), executor_.waiting_, Clock::now());
+  if (executor_.can_start()) executor_.changed_.notify_one();
+}
+
+}  // namespace despina::model

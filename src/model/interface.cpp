@@ -1,0 +1,224 @@
+#include "model/interface.h"
+
+#include <algorithm>
+#include <cstring>
+#include <ranges>
+
+#include "base/text.h"
+#include "model/classification.h"
+
+namespace despina::model {
+namespace {
+
+using config::TensorConfig;
+
+template <class Range>
+std::string names_of(Range&& tensors) {
+  return join(tensors | std::views::transform([](const auto& tensor) { return "'" + tensor.name + "'"; }), ", ");
+}
+
+bool alphabetical(const char* a, const char* b) { return std::strcmp(a, b) < 0; }
+
+}  // namespace
+
+Interface::Interface(const config::ModelConfig& config) : config_(config) {
+  for (const auto& [position, input] : std::views::enumerate(config.inputs)) input_positions_[input.name] = position;
+  for (const auto& [position, output] : std::views::enumerate(config.outputs)) {
+    output_positions_[output.name] = position;
+    sorted_outputs_.push_back(output.name.c_str());
+  }
+  std::ranges::sort(sorted_outputs_, alphabetical);
+}
+
+Result<Job> Interface::admit(RequestPtr& request, TimePoint now) const {
+  if (config_.decoupled && !request->accepts_many_responses) {
+    return fail(Code::unsupported,
+                "this route doesn't support models with decoupled transaction policy; call '{}' over ModelStreamInfer",
+                config_.name);
+  }
+  TRY(check_outputs(*request));
+  TRY(order_inputs(request->inputs));
+  const std::int64_t rows = TRY(count_rows(request->inputs));
+
+  std::size_t bytes = 0;
+  auto expected = config_.inputs.begin();
+  for (Tensor& input : request->inputs) {
+    while (expected->name != input.name) ++expected;
+    TRY(check_input(input, *expected));
+    if (expected->reshape) reshape(input.shape, expected->dims, *expected->reshape);
+    input.data = std::move(input.data).aligned_to(element_size(input.type));
+    bytes += input.data.size();
+  }
+  return Job{.request = std::move(request),
+             .rows = rows,
+             .row_bytes = bytes / static_cast<std::size_t>(std::max<std::int64_t>(rows, 1)),
+             .arrived = now};
+}
+
+Result<> Interface::check_outputs(const Request& request) const {
+  std::vector<bool> seen(request.outputs.size() > 1 ? config_.outputs.size() : 0);
+  for (const RequestedOutput& output : request.outputs) {
+    const auto found = output_positions_.find(output.name);
+    if (found == output_positions_.end()) {
+      return fail(Code::invalid_argument, "unexpected inference output '{}' for model '{}', which has {}", output.name,
+                  config_.name, names_of(config_.outputs));
+    }
+    if (output.top_classes > 0) TRY(check_classifiable(output.name, config_.outputs[found->second].type));
+    if (seen.empty()) break;
+    if (seen[found->second]) return fail(Code::invalid_argument, "output '{}' already exists in request", output.name);
+    seen[found->second] = true;
+  }
+  return {};
+}
+
+Result<> Interface::order_inputs(std::vector<Tensor>& inputs) const {
+  if (std::ranges::equal(inputs, config_.inputs, {}, &Tensor::name, &TensorConfig::name)) return {};
+
+  std::vector<Tensor*> given(config_.inputs.size());
+  for (Tensor& input : inputs) {
+    const auto found = input_positions_.find(input.name);
+    if (found == input_positions_.end()) {
+      return fail(Code::invalid_argument, "unexpected inference input '{}' for model '{}', which takes {}", input.name,
+                  config_.name, names_of(config_.inputs));
+    }
+    if (std::exchange(given[found->second], &input) != nullptr) {
+      return fail(Code::invalid_argument, "input '{}' already exists in request", input.name);
+    }
+  }
+
+  std::vector<Tensor> ordered;
+  std::vector<std::string_view> missing;
+  for (const auto& [input, expected] : std::views::zip(given, config_.inputs)) {
+    if (input != nullptr) {
+      ordered.push_back(std::move(*input));
+    } else if (!expected.optional) {
+      missing.emplace_back(expected.name);
+    }
+  }
+  if (!missing.empty()) {
+    const auto required = std::ranges::count(config_.inputs, false, &TensorConfig::optional);
+    const std::string expected = std::cmp_equal(required, given.size())
+                                     ? std::format("{} inputs", required)
+                                     : std::format("number of inputs between {} and {}", required, given.size());
+    return fail(Code::invalid_argument, "expected {} but got {} inputs for model '{}'; missing: '{}'", expected,
+                inputs.size(), config_.name, join(missing, "', '"));
+  }
+  inputs = std::move(ordered);
+  return {};
+}
+
+Result<std::int64_t> Interface::count_rows(std::span<const Tensor> inputs) const {
+  if (!batched() || inputs.empty()) return 1;
+  for (const Tensor& input : inputs) {
+    if (input.shape.empty()) {
+      return fail(Code::invalid_argument, "input '{}' has no shape but model requires batch dimension for '{}'",
+                  input.name, config_.name);
+    }
+    if (input.shape[0] != inputs[0].shape[0]) {
+      return fail(Code::invalid_argument, "input '{}' batch size does not match other inputs for '{}': {} against {}",
+                  input.name, config_.name, input.shape[0], inputs[0].shape[0]);
+    }
+  }
+  const std::int64_t rows = inputs[0].shape[0];
+  if (rows <= config_.max_batch_size || config_.implied.max_batch_size) return rows;
+  return fail(Code::invalid_argument, "inference request batch-size must be <= {} for '{}', but is {}",
+              config_.max_batch_size, config_.name, rows);
+}
+
+Result<> Interface::check_input(const Tensor& input, const TensorConfig& expected) const {
+  if (input.type != expected.type) {
+    return fail(Code::invalid_argument, "inference input '{}' data-type is '{}', but model '{}' expects '{}'",
+                input.name, wire_name(input.type), config_.name, wire_name(expected.type));
+  }
+  if (!matches(without_batch(input.shape), expected.dims)) {
+    Shape whole = expected.dims;
+    if (batched()) whole.insert(whole.begin(), any_size);
+    return fail(Code::invalid_argument, "unexpected shape for input '{}' for model '{}'. Expected {}, got {}{}",
+                input.name, config_.name, to_string(whole), to_string(input.shape),
+                batched() ? ". The first dimension is the batch." : "");
+  }
+  if (const auto size = check_size(input); !size) {
+    return fail(Code::invalid_argument, "input byte size mismatch for input '{}' for model '{}'. {}", input.name,
+                config_.name, size.error().message);
+  }
+  return {};
+}
+
+// The sizes of `from`'s variable dimensions carry over to those of `to`, in order.
+void Interface::reshape(Shape& shape, ShapeView from, ShapeView to) const {
+  const ShapeView sizes = without_batch(shape);
+  Shape reshaped(shape.begin(), shape.begin() + (batched() ? 1 : 0));
+  std::size_t next = 0;
+  for (const std::int64_t size : to) {
+    if (size == any_size) {
+      while (from[next] != any_size) ++next;
+    }
+    reshaped.push_back(size == any_size ? sizes[next++] : size);
+  }
+  shape = std::move(reshaped);
+}
+
+Shape Interface::shape_key(const Job& job) const {
+  constexpr std::int64_t absent = -1;
+  constexpr std::int64_t present = -2;
+  // A request with no rows must not be answered from another's run, whose outputs it cannot cut.
+  Shape key(job.rows == 0 ? 1 : 0);
+  auto input = job.request->inputs.begin();
+  for (const TensorConfig& expected : config_.inputs) {
+    const bool given = input != job.request->inputs.end() && input->name == expected.name;
+    if (expected.optional) key.push_back(given ? present : absent);
+    if (!given) continue;
+    const ShapeView pattern = expected.reshape ? *expected.reshape : expected.dims;
+    for (const auto [size, wanted] : std::views::zip(without_batch(input->shape), pattern)) {
+      if (wanted == any_size) key.push_back(size);
+    }
+    ++input;
+  }
+  return key;
+}
+
+std::vector<const char*> Interface::wanted_outputs(std::span<const Job> jobs) const {
+  std::vector<const char*> names;
+  for (const Job& job : jobs) {
+    const std::vector<RequestedOutput>& outputs = job.request->outputs;
+    if (outputs.empty() || outputs.size() == sorted_outputs_.size()) return sorted_outputs_;
+    for (const RequestedOutput& output : outputs) {
+      names.push_back(config_.outputs[output_positions_.at(output.name)].name.c_str());
+    }
+  }
+  std::ranges::sort(names, alphabetical);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
+Result<> Interface::present(const Job& job, std::vector<Tensor>& outputs) const {
+  const std::vector<RequestedOutput>& asked = job.request->outputs;
+  const auto request_for = [&](const Tensor& output) {
+    return std::ranges::find(asked, output.name, &RequestedOutput::name);
+  };
+  std::erase_if(outputs, [&](const Tensor& output) {
+    return asked.empty() ? !output_positions_.contains(output.name) : request_for(output) == asked.end();
+  });
+
+  for (Tensor& output : outputs) {
+    const TensorConfig& promised = config_.outputs[output_positions_.at(output.name)];
+    if (output.type != promised.type) {
+      return fail(Code::internal, "model '{}' gave output '{}' as {}, but its config says {}", config_.name,
+                  output.name, wire_name(output.type), wire_name(promised.type));
+    }
+    const bool lacks_batch = batched() && output.shape.empty();
+    if (promised.reshape) {
+      if (lacks_batch || !matches(without_batch(output.shape), *promised.reshape)) {
+        return fail(Code::internal, "model '{}' gave output '{}' the shape {}, which does not fit its reshape {}",
+                    config_.name, output.name, to_string(output.shape), to_string(*promised.reshape));
+      }
+      reshape(output.shape, *promised.reshape, promised.dims);
+    }
+    if (const auto wish = request_for(output); wish != asked.end() && wish->top_classes > 0) {
+      output = classify(output, batched() && !lacks_batch, wish->top_classes, promised.labels);
+    }
+  }
+  return {};
+}
+
+}  // namespace despina::model

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "config/model_config.h"
+#include "engine/engine.h"
+#include "model/job.h"
+#include "scheduling/cost_model.h"
+#include "scheduling/inline_gate.h"
+#include "scheduling/shape_queues.h"
+
+namespace despina::model {
+
+/// The batches that a model may have in hand at once. A count that the user wrote binds; otherwise a
+/// stateless model may fill the budget.
+int instance_count(const config::ModelConfig& config, bool stateless, int cores);
+
+/// A batch that holds an instance.
+struct Plan {
+  Jobs jobs;
+  int instance = 0;
+  int width = 1;
+  bool on_caller_thread = false;
+};
+
+/// How a plan went, once its instance is free again.
+struct Outcome {
+  int instance = 0;
+  int width = 1;
+  bool on_caller_thread = false;
+  scheduling::RunSize size;
+  Duration took{};
+  bool succeeded = false;
+};
+
+/// Decides which of one model's jobs run next, together and how wide. Has no lock, thread or clock.
+class Planner {
+ public:
+  /// `on_trial` must lead to `settle_trial`, and may be called on any thread.
+  Planner(const config::ModelConfig& config, const engine::Traits& traits, int cores,
+          std::function<void(bool)> on_trial);
+
+  std::size_t queued() const { return queues_.size() + formed_.size(); }
+
+  /// How many runs could start now.
+  int runnable() const;
+
+  /// When `next` should be asked again though nothing else has happened.
+  std::optional<TimePoint> retry_at() const { return retry_at_; }
+
+  void add(const Shape& key, Job job);
+
+  /// Each job will run by itself, ahead of the queue.
+  void add_apart(Jobs jobs);
+
+  /// The batch for a worker. `free_cores` lets it leave work for the others.
+  std::optional<Plan> next(TimePoint now, int free_cores);
+
+  /// The next batch, if it is known to be so short that a network thread should run it.
+  std::optional<Plan> next_if_tiny(TimePoint now);
+
+  int width_for(const Plan& plan, int offered) const;
+
+  void finish(const Outcome& outcome);
+  void settle_trial(bool rows_are_independent);
+
+ private:
+  enum class Merging { never, as_written, untried, on_trial, when_it_pays };
+  using Lane = scheduling::ShapeQueues<Job>::Lane;
+
+  static Merging merging_for(const config::ModelConfig& config, const engine::Traits& traits);
+  scheduling::BatchLimits limits_for(const Lane& lane, int sharers);
+  std::optional<Plan> plan(Jobs jobs);
+
+  const config::ModelConfig& config_;
+  const engine::Traits& traits_;
+  std::function<void(bool)> on_trial_;
+  Merging merging_;
+  bool may_inline_;
+
+  scheduling::ShapeQueues<Job> queues_;
+  std::deque<Jobs> formed_;
+  std::optional<TimePoint> retry_at_;
+  std::vector<int> free_instances_;
+  scheduling::CostModel costs_;
+  scheduling::InlineGate inline_gate_;
+  int last_width_ = 1;
+};
+
+}  // namespace despina::model

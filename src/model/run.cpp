@@ -1,0 +1,129 @@
+#include "model/run.h"
+
+#include <ranges>
+
+#include "model/batch_assembly.h"
+#include "model/model.h"
+
+namespace despina::model {
+
+Run::Run(std::shared_ptr<Model> model, Plan plan) : model_(std::move(model)), plan_(std::move(plan)) {}
+
+void Run::prepare_calls() {
+  const Jobs& jobs = plan_.jobs;
+  for (const Job& job : jobs) callers_.push_back(job.request->cancellation);
+
+  const std::size_t jobs_per_call = model_->traits_.merged ? jobs.size() : 1;
+  output_names_.reserve(jobs.size() / jobs_per_call);
+  for (std::size_t first = 0; first < jobs.size(); first += jobs_per_call) {
+    const auto members = std::span(jobs).subspan(first, jobs_per_call);
+    const Request& request = *jobs[first].request;
+    engine::Call call{.id = &request.id,
+                      .inputs = request.inputs,
+                      .output_names = output_names_.emplace_back(model_->interface_.wanted_outputs(members)),
+                      .parameters = request.parameters,
+                      .callers = std::span(callers_).subspan(first, jobs_per_call),
+                      .deadline = request.deadline};
+    if (members.size() > 1) {
+      merged_inputs_ = merge_inputs(members);
+      call.inputs = merged_inputs_;
+      call.parameters = {};
+      for (const Job& job : members) call.deadline = std::max(call.deadline, job.request->deadline);
+    }
+    calls_.push_back(call);
+  }
+  unanswered_ = calls_.size();
+}
+
+void Run::start() {
+  if (plan_.on_caller_thread) cpu_time_at_start_ = thread_cpu_time();
+  times_.started = Clock::now();
+  prepare_calls();
+  times_.engine_called = Clock::now();
+  model_->engine_->run({.sink = shared_from_this(), .calls = calls_, .instance = plan_.instance, .width = plan_.width});
+}
+
+void Run::engine_returned() {
+  std::unique_lock lock(mutex_);
+  returned_ = true;
+  advance(std::move(lock));
+}
+
+void Run::release_instance() {
+  std::unique_lock lock(mutex_);
+  release_asked_ = true;
+  advance(std::move(lock));
+}
+
+void Run::respond(std::size_t call, Response&& response) {
+  const RunTimes times{times_.started, times_.engine_called, Clock::now()};
+  if (!response.last) {
+    if (model_->config().decoupled) return model_->responder_.respond(plan_.jobs[call], std::move(response), times);
+    model_->log_.write(telemetry::Level::error,
+                       std::format("'{}' is not decoupled, so only its last response counts", model_->config().name));
+    return;
+  }
+
+  std::unique_lock lock(mutex_);
+  any_succeeded_ = any_succeeded_ || !response.error;
+  if (--unanswered_ > 0) {
+    // Under the lock, so that the run cannot end while this answer is on its way.
+    return model_->responder_.respond(plan_.jobs[call], std::move(response), times);
+  }
+  times_.engine_answered = times.engine_answered;
+  closing_answer_.emplace(call, std::move(response));
+  advance(std::move(lock));
+}
+
+void Run::advance(std::unique_lock<std::mutex> lock) {
+  if (!returned_) return;
+  const bool ended = closing_answer_.has_value();
+  if (instance_held_ && (ended || release_asked_)) {
+    instance_held_ = false;
+    model_->free_instance(outcome(ended ? times_.engine_answered : Clock::now(), any_succeeded_));
+  }
+  lock.unlock();
+  if (ended) end();
+}
+
+Outcome Run::outcome(TimePoint until, bool succeeded) const {
+  Duration took = until - times_.started;
+  if (plan_.on_caller_thread && took >= scheduling::InlineGate::overrun) {
+    took = thread_cpu_time() - cpu_time_at_start_;  // Being preempted is not the model's doing.
+  }
+  return {plan_.instance, plan_.width, plan_.on_caller_thread, size_of(plan_.jobs), took, succeeded};
+}
+
+void Run::end() {
+  auto& [call, response] = *closing_answer_;
+  if (merged()) {
+    share_out(std::move(response));
+  } else {
+    if (any_succeeded_) count_execution();
+    model_->responder_.respond(plan_.jobs[call], std::move(response), times_);
+  }
+  model_->run_ended();
+}
+
+void Run::share_out(Response response) {
+  auto shares = response.error ? std::unexpected(*response.error) : split_outputs(response.outputs, plan_.jobs);
+  if (shares) {
+    count_execution();
+    for (auto&& [job, outputs] : std::views::zip(plan_.jobs, *shares)) {
+      model_->responder_.respond(job, {.outputs = std::move(outputs), .parameters = response.parameters}, times_);
+    }
+  } else if (model_->traits_.stateless && !plan_.jobs.front().trial) {
+    // One request may have spoilt the batch. Alone, each gets the answer that is its own.
+    model_->run_apart(std::move(plan_.jobs));
+  } else {
+    for (Job& job : plan_.jobs) model_->responder_.respond(job, {.error = shares.error()}, times_);
+  }
+}
+
+void Run::count_execution() const {
+  if (plan_.jobs.front().trial) return;
+  model_->stats_.record_execution(size_of(plan_.jobs).rows, plan_.width, plan_.on_caller_thread,
+                                  times_.until(Clock::now()));
+}
+
+}  // namespace despina::model

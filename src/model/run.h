@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include <boost/container/small_vector.hpp>
+
+#include "engine/engine.h"
+#include "model/planner.h"
+#include "model/responder.h"
+
+namespace despina::model {
+
+class Model;
+
+/// One batch, from gathering its inputs to its last answer. It keeps its inputs and its model alive for
+/// the engine, whatever becomes of the clients.
+///
+/// A run ends when the engine's call has returned and the engine has answered everything, in either order.
+/// The answer that completes the batch waits for that end, so the client that gets it finds the instance
+/// and the cores free.
+class Run final : public engine::Sink, public std::enable_shared_from_this<Run> {
+ public:
+  Run(std::shared_ptr<Model> model, Plan plan);
+
+  /// Calls the engine. Follow it with `engine_returned`.
+  void start();
+  void engine_returned();
+
+  void respond(std::size_t call, Response&& response) override;
+  void release_instance() override;
+
+ private:
+  struct Answer {
+    std::size_t call;
+    Response response;
+  };
+
+  bool merged() const { return calls_.size() < plan_.jobs.size(); }
+  void prepare_calls();
+  void advance(std::unique_lock<std::mutex> lock);
+  Outcome outcome(TimePoint until, bool succeeded) const;
+  void end();
+  void share_out(Response response);
+  void count_execution() const;
+
+  const std::shared_ptr<Model> model_;
+  Plan plan_;
+  RunTimes times_;
+  Duration cpu_time_at_start_{};
+
+  // What the engine's batch points to.
+  boost::container::small_vector<engine::Call, 1> calls_;
+  boost::container::small_vector<std::vector<const char*>, 1> output_names_;
+  boost::container::small_vector<std::stop_token, 1> callers_;
+  std::vector<Tensor> merged_inputs_;
+
+  std::mutex mutex_;  // Guards the rest, until the run ends.
+  std::size_t unanswered_ = 0;
+  std::optional<Answer> closing_answer_;
+  bool any_succeeded_ = false;
+  bool returned_ = false;
+  bool release_asked_ = false;
+  bool instance_held_ = true;
+};
+
+}  // namespace despina::model

@@ -1,0 +1,1 @@
+despina_folder(despina_model nlohmann_json::nlohmann_json)

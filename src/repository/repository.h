@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <shared_mutex>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "model/model.h"
+#include "repository/loader.h"
+
+namespace despina::repository {
+
+using ModelPtr = std::shared_ptr<model::Model>;
+
+enum class State { loading, ready, unavailable };
+
+struct VersionStatus {
+  std::string model;
+  std::optional<std::int64_t> version;  ///< None if the model failed before any version was chosen.
+  State state = State::loading;
+  std::string reason;  ///< Why it is unavailable.
+};
+
+/// The models that the server knows, and the state of each version. Safe to call from any thread.
+class Repository {
+ public:
+  Repository(Options options, model::Executor& executor, engine::Services services);
+  /// Waits for the requests that its models have accepted.
+  ~Repository();
+
+  /// Loads every model, several at once; each serves as soon as it is in. Fails only if the models cannot
+  /// be listed: how each one fared is in `statuses`. After `stop`, no further load begins.
+  Result<> load_all(const std::stop_token& stop);
+
+  /// The version asked for, or else the highest that is ready.
+  Result<ModelPtr> find(std::string_view name, std::optional<std::int64_t> version) const;
+
+  /// The ready versions of one model, or of all if `name` is empty, by name and then by version.
+  std::vector<ModelPtr> ready_versions(std::string_view name) const;
+
+  std::vector<VersionStatus> statuses() const;
+
+  /// Whether every version that was chosen is ready, and every model had one to choose.
+  bool all_ready() const;
+
+ private:
+  struct Entry {
+    State state = State::loading;
+    std::string reason;
+    std::map<std::int64_t, ModelPtr> versions;  ///< Null unless `state` is ready: all of them load or none.
+  };
+
+  void load_model(const ModelLocation& location);
+  Result<ModelPtr> load_version(const Candidate& candidate, std::int64_t version) const;
+  void publish(const std::string& name, Entry entry);
+
+  const Options options_;
+  model::Executor& executor_;
+  const telemetry::Logger& log_;
+  const Loader loader_;
+
+  mutable std::shared_mutex mutex_;
+  std::map<std::string, Entry, std::less<>> entries_;  // Guarded by `mutex_`.
+};
+
+}  // namespace despina::repository

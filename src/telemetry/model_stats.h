@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+#include "base/clock.h"
+
+namespace despina::telemetry {
+
+struct Tally {
+  std::uint64_t count = 0;
+  Duration total{};
+
+  void add(Duration sample) {
+    ++count;
+    total += sample;
+  }
+};
+
+struct DurationHistogram {
+  static constexpr std::array<std::int64_t, 20> bounds_us{
+      10,     25,     50,      100,     250,     500,       1'000,     2'500,     5'000,      10'000,
+      25'000, 50'000, 100'000, 250'000, 500'000, 1'000'000, 2'500'000, 5'000'000, 10'000'000, 60'000'000};
+
+  Tally tally;
+  std::array<std::uint64_t, bounds_us.size() + 1> buckets{};  ///< Not cumulative; the last has no bound.
+
+  void add(Duration sample);
+};
+
+/// The three stretches of a run: gathering its inputs, the engine's work, and cutting up its outputs.
+template <class T>
+struct Compute {
+  T input{};
+  T infer{};
+  T output{};
+};
+
+enum class Failure { rejected, cancelled, backend, other };
+
+/// Everything counted about one loaded version.
+struct ModelCounts {
+  std::chrono::system_clock::time_point last_inference;
+  std::uint64_t rows = 0;  ///< Of successful requests.
+  std::uint64_t executions = 0;
+  std::uint64_t inline_executions = 0;
+  std::int64_t pending = 0;
+  Duration load_time{};
+
+  DurationHistogram success;
+  DurationHistogram queue;
+  Compute<DurationHistogram> compute;
+  Tally fail;
+  std::array<std::uint64_t, 4> failures{};  ///< By `Failure`.
+
+  std::map<std::int64_t, Compute<Tally>> by_batch_size;
+  std::map<int, std::uint64_t> executions_by_width;
+};
+
+/// Safe to call from any thread.
+class ModelStats {
+ public:
+  void record_load(Duration time);
+  void record_success(std::int64_t rows, Duration queued, const Compute<Duration>& compute);
+  void record_failure(Failure reason, Duration total);
+  void record_execution(std::int64_t rows, int width, bool on_caller_thread, const Compute<Duration>& compute);
+  void set_pending(std::size_t requests) { pending_.store(requests, std::memory_order_relaxed); }
+
+  ModelCounts snapshot() const;
+
+ private:
+  std::atomic<std::size_t> pending_ = 0;
+  mutable std::mutex mutex_;
+  ModelCounts counts_;
+};
+
+}  // namespace despina::telemetry
