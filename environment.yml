@@ -13,6 +13,7 @@ dependencies:
   - pkg-config >=0.29
   - clang-format =22
   - clang-tools =22
+  - clang-22  # Holds the built-in headers, without which clang-tidy parses nothing.
   # Libraries
   - libboost-headers >=1.88,<2
   - libprotobuf >=7.35,<7.36
@@ -50,3 +51,4 @@ dependencies:
       - types-psutil
       - types-PyYAML
       - build >=1,<2
+      - hatchling >=1.27,<2
