@@ -67,8 +67,9 @@ def parse_arguments() -> argparse.Namespace:
         help="CMake's folder",
     )
     arguments = parser.parse_args()
-    if not (arguments.build / "benchmarks" / "load_generator").exists():
-        parser.error(f"the tools are not built in {arguments.build}: run `make bench`")
+    for program in ("bin/despina", "benchmarks/load_generator", "benchmarks/bare_engine"):
+        if not (arguments.build / program).exists():
+            parser.error(f"{arguments.build / program} is not built: run `make bench`")
     return arguments
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
+import psutil
+
 from benchmarks.bench import MeasurementError
 from benchmarks.figures import Figure, Record, Sample, Side
 
@@ -45,7 +47,7 @@ class _Entry(ExitStack):
     def _measuring(self) -> Iterator[None]:
         try:
             yield
-        except MeasurementError as error:
+        except (MeasurementError, psutil.NoSuchProcess) as error:
             self.record = Record(self.record.side, self.record.configuration, failure=str(error))
             self.close()
 

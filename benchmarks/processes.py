@@ -54,8 +54,8 @@ class Program:
         assert self._process.stdin
         assert self._process.stdout
         if line:
-            self.check_running()
-            print(line, file=self._process.stdin, flush=True)
+            with suppress(BrokenPipeError):  # It has ended, and the read below finds out why.
+                os.write(self._process.stdin.fileno(), f"{line}\n".encode())
         if answer := self._process.stdout.readline():
             return str(answer)
         self._process.wait()
@@ -99,6 +99,6 @@ def _cpu_seconds(process: psutil.Process) -> float:
     """Its own, from a clock that is not rounded to ticks of 10 ms, and that of children that have ended."""
     clock = ctypes.c_int()
     if ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) != 0:
-        raise MeasurementError(f"process {process.pid} ended while it was being measured")
+        raise psutil.NoSuchProcess(process.pid)
     times = process.cpu_times()
     return time.clock_gettime(clock.value) + times.children_user + times.children_system
