@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from . import PullError
 from .progress import say
 from .provenance import PROVENANCE_FILE
 
@@ -23,14 +24,14 @@ def workspace(repository: Path) -> Iterator[Path]:
     Outside, because Triton takes every folder of a repository for a model, hidden or not.
     """
     repository.mkdir(parents=True, exist_ok=True)
+    if not os.access(repository, os.W_OK):
+        raise PullError(f"cannot write to {repository}")
     with _opened(repository) as descriptor:
         if not _try_lock(descriptor):
             say(f"Waiting for another pull into {repository} ...")
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         _remove_leftovers(repository)
         try:
-            # Fails now, not after the export, if the repository is read-only.
-            (repository / f"{IN_TRANSIT}probe").touch()
             yield Path(tempfile.mkdtemp(prefix=_workspace_prefix(repository)))
         finally:
             with _uninterrupted():

@@ -178,6 +178,8 @@ def task_of(folder: Path) -> Task:
     if {"AutoConfig", "AutoModel"} & set(fields.get("auto_map", ())):
         # transformers' class of the same name would load the weights, and compute something else.
         raise PullError(f"the model needs code of its own, which despina never runs. {SUPPORTED}")
+    if model_type == "timm_wrapper":
+        raise PullError(f"timm's models are not supported. {SUPPORTED}")
 
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     architecture = config.architectures[0] if config.architectures else ""
