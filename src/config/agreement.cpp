@@ -44,8 +44,9 @@ std::vector<Claim> input_claims(const pb::ModelConfig& config) {
     if (input.allow_ragged_batch() || input.is_shape_tensor()) claim.dims.reset();
   }
   for (const auto& [index, entry] : numbered(config.batch_input())) {
-    for (const std::string& name : entry.target_name())
+    for (const std::string& name : entry.target_name()) {
       claims.push_back({name, Place("batch_input")[index], entry.data_type()});
+    }
   }
   for (const auto& [index, input] : numbered(config.sequence_batching().control_input())) {
     const Place place = (Place("sequence_batching") / "control_input")[index];
@@ -168,8 +169,9 @@ void check_agreement(const Review& review, const Signature& signature) {
   for (const Claim& claim : inputs) check_claim(review, {"input", signature.inputs, false}, claim);
   check_no_input_is_missing(review, inputs, signature.inputs);
 
-  for (const Claim& claim : output_claims(review.config))
+  for (const Claim& claim : output_claims(review.config)) {
     check_claim(review, {"output", signature.outputs, true}, claim);
+  }
   if (review.config.output().empty()) {
     review.problems.add(Place(),
                         "the config lists no output, and completion is off; add '{}' to 'output', or start "

@@ -5,32 +5,22 @@
 namespace despina::config {
 namespace {
 
-const ModelFormat* recognise(const pb::ModelConfig& message,
-                             std::span<const std::filesystem::path> subfolders) {
-  const auto first_that = [&](auto fits) -> const ModelFormat* {
-    for (const ModelFormat& format : model_formats) {
-      if ((message.backend().empty() || message.backend() == format.backend) && fits(format)) return &format;
-    }
-    return nullptr;
-  };
+/// What speaks for a format, weakest first.
+enum class Evidence { none, backend, file_present, filename, platform };
 
-  if (!message.platform().empty()) {
-    if (const auto* found =
-            first_that([&](const auto& format) { return format.platform == message.platform(); }))
-      return found;
-  }
-  if (const auto* found =
-          first_that([&](const auto& format) { return format.filename == message.default_model_filename(); }))
-    return found;
-  if (message.platform().empty() && message.default_model_filename().empty()) {
-    for (const std::filesystem::path& subfolder : subfolders) {
-      std::error_code ignored;
-      if (const auto* found =
-              first_that([&](const auto& format) { return exists(subfolder / format.filename, ignored); }))
-        return found;
-    }
-  }
-  return first_that([&](const auto& format) { return format.backend == message.backend(); });
+Evidence evidence_for(const ModelFormat& format, const pb::ModelConfig& message,
+                      std::span<const std::filesystem::path> subfolders) {
+  if (!message.backend().empty() && message.backend() != format.backend) return Evidence::none;
+  if (!message.platform().empty() && message.platform() == format.platform) return Evidence::platform;
+  if (message.default_model_filename() == format.filename) return Evidence::filename;
+
+  const auto holds_file = [&](const std::filesystem::path& subfolder) {
+    std::error_code ignored;
+    return exists(subfolder / format.filename, ignored);
+  };
+  const bool may_look = message.platform().empty() && message.default_model_filename().empty();
+  if (may_look && std::ranges::any_of(subfolders, holds_file)) return Evidence::file_present;
+  return message.backend().empty() ? Evidence::none : Evidence::backend;
 }
 
 }  // namespace
@@ -38,7 +28,9 @@ const ModelFormat* recognise(const pb::ModelConfig& message,
 void infer_backend(pb::ModelConfig& message, std::span<const std::filesystem::path> subfolders) {
   if (is_ensemble(message)) return;
 
-  if (const ModelFormat* format = recognise(message, subfolders)) {
+  const auto evidence = [&](const ModelFormat& format) { return evidence_for(format, message, subfolders); };
+  if (const auto* format = std::ranges::max_element(model_formats, {}, evidence);
+      evidence(*format) != Evidence::none) {
     message.set_backend(format->backend);
     if (message.platform().empty()) message.set_platform(format->platform);
     if (message.default_model_filename().empty()) message.set_default_model_filename(format->filename);

@@ -16,7 +16,7 @@ struct ModelFormat {
   std::string_view filename;
 };
 
-/// In the order in which they are tried.
+/// Where the evidence is equal, the earlier one wins.
 inline constexpr std::array<ModelFormat, 8> model_formats{{
     {"tensorflow", "tensorflow_savedmodel", "model.savedmodel"},
     {"tensorflow", "tensorflow_graphdef", "model.graphdef"},

@@ -55,8 +55,9 @@ void describe(Tensor& tensor, const TensorSpec& spec, bool batches) {
   tensor.set_name(spec.name);
   tensor.set_data_type(static_cast<pb::DataType>(spec.type));
   // A config cannot say 0, so a dimension that is always empty reads "any size".
-  for (const std::int64_t size : spec.shape | std::views::drop(batches ? 1 : 0))
+  for (const std::int64_t size : spec.shape | std::views::drop(batches ? 1 : 0)) {
     tensor.add_dims(size == 0 ? any_size : size);
+  }
   if (tensor.dims().empty()) {
     tensor.add_dims(1);
     if (batches) tensor.mutable_reshape();
@@ -115,8 +116,9 @@ Result<ModelConfig> complete(const ModelConfig& config, const Signature& signatu
 
   ModelConfig completed = settings_of(std::move(document));
   // Outputs that were written keep their places.
-  for (auto&& [output, before] : std::views::zip(completed.outputs, config.outputs))
+  for (auto&& [output, before] : std::views::zip(completed.outputs, config.outputs)) {
     output.labels = before.labels;
+  }
   if (has_signature) {
     reshape_scalars(completed.inputs, signature.inputs);
     reshape_scalars(completed.outputs, signature.outputs);

@@ -9,8 +9,9 @@ constexpr std::uint64_t default_sequence_idle_microseconds = 1'000'000;
 
 template <class Batcher>
 void prefer_full_batches(Batcher& batcher, int max_batch_size) {
-  if (batcher.preferred_batch_size().empty() && max_batch_size > 0)
+  if (batcher.preferred_batch_size().empty() && max_batch_size > 0) {
     batcher.add_preferred_batch_size(max_batch_size);
+  }
 }
 
 int default_count(const pb::ModelInstanceGroup& group, std::string_view backend) {
@@ -23,8 +24,9 @@ int default_count(const pb::ModelInstanceGroup& group, std::string_view backend)
 void fill_defaults(pb::ModelConfig& message) {
   if (!message.has_version_policy()) message.mutable_version_policy()->mutable_latest()->set_num_versions(1);
 
-  if (message.has_dynamic_batching())
+  if (message.has_dynamic_batching()) {
     prefer_full_batches(*message.mutable_dynamic_batching(), message.max_batch_size());
+  }
   if (message.has_sequence_batching()) {
     pb::ModelSequenceBatching& sequences = *message.mutable_sequence_batching();
     if (sequences.has_oldest()) prefer_full_batches(*sequences.mutable_oldest(), message.max_batch_size());

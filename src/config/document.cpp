@@ -14,8 +14,9 @@ TensorConfig tensor_settings(const Tensor& tensor) {
   TensorConfig settings{.name = tensor.name(),
                         .type = static_cast<DataType>(tensor.data_type()),
                         .dims = Shape(tensor.dims().begin(), tensor.dims().end())};
-  if (tensor.has_reshape())
+  if (tensor.has_reshape()) {
     settings.reshape.emplace(tensor.reshape().shape().begin(), tensor.reshape().shape().end());
+  }
   return settings;
 }
 

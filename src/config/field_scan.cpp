@@ -43,16 +43,18 @@ std::string unknown_field(const Block& block, std::string_view name) {
   }
   std::vector<std::string_view> names;
   names.reserve(block.type->field_count());
-  for (int index = 0; index < block.type->field_count(); ++index)
+  for (int index = 0; index < block.type->field_count(); ++index) {
     names.push_back(block.type->field(index)->name());
+  }
   return problem + "; " + suggest_name(name, names);
 }
 
 std::optional<std::string> unknown_enum_value(const FieldDescriptor& field, std::string_view value) {
   const EnumDescriptor& type = *field.enum_type();
   const auto number = parse_number<int>(value);
-  if ((number ? type.FindValueByNumber(*number) : type.FindValueByName(value)) != nullptr)
+  if ((number ? type.FindValueByNumber(*number) : type.FindValueByName(value)) != nullptr) {
     return std::nullopt;
+  }
   std::vector<std::string_view> names;
   for (int index = 0; index < type.value_count(); ++index) {
     if (type.value(index)->name() != "TYPE_INVALID") names.push_back(type.value(index)->name());

@@ -16,7 +16,7 @@ namespace despina::config {
 
 struct TensorConfig {
   std::string name;
-  DataType type{};
+  DataType type = DataType::fp32;
   Shape dims;                       ///< As clients see it, without the batch dimension.
   std::optional<Shape> reshape;     ///< As the engine sees it, without the batch dimension.
   bool optional = false;            ///< Inputs only.

@@ -70,8 +70,9 @@ std::string bare_syntax(std::string_view line) {
 }
 
 std::string_view line_at(std::string_view text, int number) {
-  for (const auto line : text | std::views::split('\n') | std::views::drop(number - 1))
+  for (const auto line : text | std::views::split('\n') | std::views::drop(number - 1)) {
     return trim(std::string_view(line));
+  }
   return {};
 }
 

@@ -1,7 +1,11 @@
 #include <array>
 
 #include <nlohmann/json.hpp>
+// RapidCheck uses std::aligned_storage, which C++23 deprecates.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <rapidcheck.h>
+#pragma GCC diagnostic pop
 
 #include "config/test_support.h"
 
@@ -32,30 +36,16 @@ auto& pick(Range& choices) {
   return choices[*rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0UZ, choices.size()))];
 }
 
+std::vector<std::string> words_of(std::string_view text) {
+  return text | std::views::split(' ') | std::views::filter([](auto word) { return !word.empty(); }) |
+         std::ranges::to<std::vector<std::string>>();
+}
+
 /// Changes whole words, so that many results still parse and reach the rules.
 std::string mutated(std::string_view text) {
-  static constexpr std::array hostile{"",
-                                      "0",
-                                      "-1",
-                                      "2147483647",
-                                      "9223372036854775807",
-                                      "-9223372036854775808",
-                                      "\"\"",
-                                      "\"x\"",
-                                      "\"\\xff\"",
-                                      "\"..\"",
-                                      "{",
-                                      "}",
-                                      "[",
-                                      "]",
-                                      "<",
-                                      "\"",
-                                      "#",
-                                      "\n",
-                                      "[a.b]",
-                                      "nan"};
-  auto words = text | std::views::split(' ') | std::views::filter([](auto word) { return !word.empty(); }) |
-               std::ranges::to<std::vector<std::string>>();
+  const auto hostile = words_of(
+      R"(0 -1 2147483647 9223372036854775807 -9223372036854775808 nan "" "x" ".." "\xff" { } [ ] < " # [a.b])");
+  auto words = words_of(text);
   for (int changes = *rc::gen::element(1, 1, 2, 5); changes > 0; --changes) {
     const std::array<std::string, 4> replacements{pick(hostile), pick(hostile), pick(words),
                                                   *rc::gen::string<std::string>()};
@@ -75,8 +65,9 @@ TEST(Property, AMutatedConfigGivesSettingsOrLocatedProblems) {
   const ModelFolder model;
   model.write("labels.txt", "a\n");
   model.write("initial_state/zeros", "0000");
-  for (const std::string_view text : valid_configs)
+  for (const std::string_view text : valid_configs) {
     ASSERT_THAT(problems_in(model.read(text)), ::testing::IsEmpty());
+  }
 
   const Signature signature{{{"x", DataType::fp32, {-1, 6}}}, {{"y", DataType::fp32, {-1, -1}}}};
   const std::string file = model.path() / "config.pbtxt:";

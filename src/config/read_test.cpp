@@ -82,6 +82,7 @@ TEST(Read, TheBackendFollowsFromWhateverIsKnown) {
   EXPECT_EQ(inferred("backend: 'onnxruntime' default_model_filename: 'b.ort'"),
             "onnxruntime onnxruntime_onnx b.ort");
   EXPECT_EQ(inferred("backend: 'python' platform: 'onnxruntime_onnx'"), "python onnxruntime_onnx model.py");
+  EXPECT_EQ(inferred("backend: 'pytorch'"), "pytorch pytorch_libtorch model.pt");
   EXPECT_EQ(inferred("backend: 'fil'"), "fil  ");
 }
 

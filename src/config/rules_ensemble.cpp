@@ -1,5 +1,6 @@
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "config/rules.h"
@@ -54,8 +55,9 @@ using Wires = std::map<std::string_view, Wire>;
 
 Wires connect(const Review& review) {
   Wires wires;
-  for (const auto& [index, input] : numbered(review.config.input()))
+  for (const auto& [index, input] : numbered(review.config.input())) {
     wires[input.name()].source = Place("input")[index];
+  }
   for (const auto& [index, step] : numbered(review.config.ensemble_scheduling().step())) {
     for (const auto& [key, tensor] : step.input_map()) wires[tensor].readers.push_back(index);
     for (const auto& [key, tensor] : step.output_map()) {
@@ -100,21 +102,19 @@ void check_both_ends(const Review& review, const Wires& wires) {
   }
 }
 
-/// Runs the ensemble in thought. Requires: every wire has exactly one source.
+/// Follows the tensors from the inputs, as a run would. Requires: every wire has exactly one source.
 void check_no_cycle(const Review& review, const Wires& wires) {
   const auto& steps = review.config.ensemble_scheduling().step();
   std::vector<std::size_t> missing_inputs;
   for (const Step& step : steps) missing_inputs.push_back(step.input_map().size());
 
-  std::vector<std::string_view> arrived(std::from_range,
-                                        review.config.input() | std::views::transform(&pb::ModelInput::name));
+  std::set<std::string_view> arrived(std::from_range,
+                                     review.config.input() | std::views::transform(&pb::ModelInput::name));
   while (!arrived.empty()) {
-    const Wire& wire = wires.at(arrived.back());
-    arrived.pop_back();
+    const Wire& wire = wires.at(arrived.extract(arrived.begin()).value());
     for (const std::size_t reader : wire.readers) {
       if (--missing_inputs[reader] != 0) continue;
-      for (const auto& [key, tensor] : steps[static_cast<int>(reader)].output_map())
-        arrived.emplace_back(tensor);
+      for (const auto& [key, tensor] : steps[static_cast<int>(reader)].output_map()) arrived.emplace(tensor);
     }
   }
   for (const auto& [index, step] : numbered(steps)) {
@@ -144,12 +144,14 @@ void check_ensemble(const Review& review) {
                         "the ensemble has no steps; add 'ensemble_scheduling {{ step [ ... ] }}'");
     return;
   }
-  for (const auto& [index, step] : numbered(config.ensemble_scheduling().step()))
+  const std::size_t problems_before = review.problems.count();
+  for (const auto& [index, step] : numbered(config.ensemble_scheduling().step())) {
     check_step(review, step, step_place(index));
+  }
 
   const Wires wires = connect(review);
   check_both_ends(review, wires);
-  if (review.problems.count() == 0) check_no_cycle(review, wires);
+  if (review.problems.count() == problems_before) check_no_cycle(review, wires);
 }
 
 }  // namespace despina::config

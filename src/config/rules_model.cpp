@@ -57,8 +57,9 @@ void check_response_cache(const Review& review) {
 
 void check_metric_tags(const Review& review) {
   for (const auto& [key, value] : review.config.metric_tags()) {
-    if (!key.empty() && !key.starts_with('_') && key.find_first_not_of(word_letters) == std::string::npos)
+    if (!key.empty() && !key.starts_with('_') && key.find_first_not_of(word_letters) == std::string::npos) {
       continue;
+    }
     review.problems.add(
         Place("metric_tags")[key],
         "metric tag '{}' cannot name a Prometheus label; use letters, digits and '_', with no '_' first",
@@ -79,8 +80,9 @@ void check_group(const Review& review, const pb::ModelInstanceGroup& group, cons
         Group::Kind_Name(group.kind()));
   }
   for (const int gpu : group.gpus()) {
-    if (gpu < 0)
+    if (gpu < 0) {
       review.problems.add(place / "gpus", "instance group names GPU {}; GPUs are numbered from 0", gpu);
+    }
   }
   if (!group.profile().empty()) check_is_tensorrt(review, place, "profile");
 }

@@ -86,8 +86,9 @@ void check_controls(const Review& review, const Place& place, InputNames& names)
 
 void check_initial_state(const Review& review, const Subject& subject, const Sequences::State& state) {
   const Sequences::InitialState& initial = state.initial_state(0);
-  if (initial.name().empty())
+  if (initial.name().empty()) {
     review.problems.add(subject.place, "{} must specify 'name'; add any", subject.name);
+  }
   if (initial.data_type() != state.data_type()) {
     review.problems.add(subject.place / "data_type",
                         "{} has data_type {}, but the state has {}; make them equal", subject.name,
@@ -129,8 +130,9 @@ void check_states(const Review& review, const Place& place, InputNames& names) {
       review.problems.add(initial[1], "{} has {} entries in initial_state; keep one", subject.name,
                           state.initial_state_size());
     }
-    if (!state.initial_state().empty())
+    if (!state.initial_state().empty()) {
       check_initial_state(review, {initial[0], "the initial_state of " + subject.name}, state);
+    }
   }
 }
 

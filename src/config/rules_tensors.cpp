@@ -98,8 +98,9 @@ void check_source_and_targets(const Review& review, const Subject& subject, cons
     review.problems.add(source, "{} has the unknown source input '{}'; name an entry of 'input'",
                         subject.name, entry.source_input(0));
   }
-  if (entry.target_name().empty())
+  if (entry.target_name().empty()) {
     review.problems.add(subject.place, "{} has no target; add a 'target_name'", subject.name);
+  }
   for (const std::string& target : entry.target_name()) {
     if (targets.insert(target).second) continue;
     review.problems.add(subject.place / "target_name",

@@ -227,8 +227,9 @@ TEST(Rules, OfWarmUp) {
 std::string step(std::string_view name, std::string_view reads, std::string_view writes) {
   std::string text = std::format("step {{ model_name: '{}'", name);
   for (const char tensor : reads) text += std::format(" input_map {{ key: 'in_{0}' value: '{0}' }}", tensor);
-  for (const char tensor : writes)
+  for (const char tensor : writes) {
     text += std::format(" output_map {{ key: 'out_{0}' value: '{0}' }}", tensor);
+  }
   return text + " } ";
 }
 
