@@ -1,0 +1,31 @@
+"""The wheel's `despina` command: tells the program about this Python environment, then becomes it.
+
+Every start of the server waits for this module, so it imports next to nothing.
+"""
+
+import os
+import signal
+import sys
+from importlib.machinery import PathFinder
+
+PROGRAM = os.path.join(os.path.dirname(__file__), "native", "bin", "despina")
+
+
+def onnxruntime_library() -> str | None:
+    """The library inside the onnxruntime package, whose file name changes with each release."""
+    package = PathFinder.find_spec("onnxruntime")
+    if package is None or package.origin is None:
+        return None
+    folder = os.path.join(os.path.dirname(package.origin), "capi")
+    names = (name for name in os.listdir(folder) if name.startswith("libonnxruntime.so"))
+    return next((os.path.join(folder, name) for name in names), None)
+
+
+def main() -> None:
+    os.environ.setdefault("DESPINA_PYTHON", sys.executable)
+    if library := onnxruntime_library():
+        os.environ.setdefault("DESPINA_ONNXRUNTIME_LIBRARY", library)
+    # Python ignores these two, and exec would hand that on.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(PROGRAM, [PROGRAM, *sys.argv[1:]])

@@ -1,0 +1,84 @@
+"""The wheel, installed in a new virtual environment, owes nothing to this checkout."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import psutil
+import pytest
+import tritonclient.grpc as triton
+from support.server import BUILD, ROOT, Server
+
+TOOLCHAIN = (ROOT / ".toolchain" / "build").resolve()
+DOUBLER = """
+    <ir_version: 10, opset_import: ["": 20]>
+    doubler (float[3] x) => (float[3] y) { y = Add(x, x) }
+"""
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    output_of(sys.executable, ROOT / "tools" / "build_wheel.py", "--build", BUILD, "--output", folder)
+    (path,) = folder.iterdir()
+    return path
+
+
+@pytest.fixture(scope="module")
+def environment(wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    output_of(sys.executable, "-m", "venv", "--without-pip", folder)
+    output_of(sys.executable, "-m", "pip", "--python", folder, "install", "--quiet", "--no-compile", wheel)
+    return folder
+
+
+def test_the_wheel_is_named_for_the_programs_version(wheel, environment):
+    version = re.search(r"\d+\.\d+\.\d+", output_of(environment / "bin" / "despina", "--version"))[0]
+    assert wheel.name == f"despina-{version}-py3-none-manylinux_2_28_x86_64.whl"
+
+
+def test_it_serves_a_model_with_its_own_libraries(environment, tmp_path):
+    version_folder = tmp_path / "models" / "doubler" / "1"
+    version_folder.mkdir(parents=True)
+    onnx.save(onnx.parser.parse_model(DOUBLER), version_folder / "model.onnx")
+    x = triton.InferInput("x", [3], "FP32").set_data_from_numpy(np.float32([1, 2, 3]))
+
+    program = environment / "bin" / "despina"
+    with (
+        Server(tmp_path, "--model-repository", tmp_path / "models", program=program) as server,
+        triton.InferenceServerClient(server.grpc) as client,
+    ):
+        assert client.infer("doubler", [x]).as_numpy("y").tolist() == [2, 4, 6]
+        mapped = [Path(region.path) for region in psutil.Process(server.process.pid).memory_maps()]
+
+    assert [path for path in mapped if path.is_relative_to(TOOLCHAIN) or path.is_relative_to(BUILD)] == []
+    from_elsewhere = {
+        path.name for path in mapped if ".so" in path.name and not path.is_relative_to(environment)
+    }
+    glibc = re.compile(r"(ld|lib(c|m|dl|rt|pthread|nss_\w+))[.-].*")
+    assert [name for name in from_elsewhere if not glibc.fullmatch(name)] == []
+
+
+def test_its_binaries_are_stripped_movable_and_need_no_newer_glibc_than_the_tag_says(environment):
+    (native,) = environment.glob("lib/python*/site-packages/despina/native")
+    (readelf,) = TOOLCHAIN.glob("bin/x86_64-conda-linux-gnu-readelf")
+    for binary in [native / "bin" / "despina", *native.glob("lib/**/*.so*")]:
+        description = output_of(readelf, "--wide", "--dynamic", "--sections", "--version-info", binary)
+        assert ".symtab" not in description, binary
+        assert re.search(r"rpath: \[\$ORIGIN[^:]*\]", description), binary
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", description)), default=0) <= 28, binary
+
+
+def test_pull_runs_in_the_environment_and_names_the_extra_that_it_needs(environment, tmp_path):
+    command = [environment / "bin" / "despina", "pull", "org/model", "--model-repository", tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert str(environment) in result.stderr
+    assert "despina[hub]" in result.stderr

@@ -1,0 +1,81 @@
+"""Hatchling's build hook: adds the program, its plugins and the libraries that they load to the wheel.
+
+auditwheel cannot do this. It leaves libstdc++ to the system, and ours is newer than most systems have.
+"""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+ROOT = Path(__file__).resolve().parents[1]
+TOOLCHAIN = (ROOT / ".toolchain" / "build").resolve()
+STRIP = TOOLCHAIN / "bin" / f"{platform.machine()}-conda-linux-gnu-strip"
+PATCHELF = TOOLCHAIN / "bin" / "patchelf"
+TAG = f"py3-none-manylinux_2_28_{platform.machine()}"  # The glibc of the toolchain's sysroot.
+
+BUILT_FILES = ("bin/despina", "lib/despina/libdespina_onnxruntime.so")
+# Packages that are compiled in from their headers, so that no library betrays them.
+HEADER_PACKAGES = ("cli11", "libboost-headers", "nlohmann_json", "onnxruntime-cpp")
+
+
+class NativeFilesHook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._staging = tempfile.TemporaryDirectory()
+        stage(Path(os.environ.get("DESPINA_WHEEL_BUILD", ROOT / "build")), Path(self._staging.name))
+        build_data["force_include"][self._staging.name] = "despina/native"
+        build_data.update(tag=TAG, pure_python=False)
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._staging.cleanup()
+
+
+def stage(build: Path, native: Path) -> None:
+    built = {name: build / name for name in BUILT_FILES}
+    libraries = {
+        name: path for binary in built.values() for name, path in toolchain_libraries(binary).items()
+    }
+    for name, original in (built | libraries).items():
+        copy = native / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        run(STRIP, "--strip-unneeded", "-o", copy, original)
+        # RPATH rather than RUNPATH, so that another libstdc++ on LD_LIBRARY_PATH does not displace ours.
+        search_path = f"$ORIGIN/{os.path.relpath(native / 'lib', copy.parent)}"
+        run(PATCHELF, "--force-rpath", "--set-rpath", search_path, copy)
+    add_licences(libraries.values(), native / "licenses")
+
+
+def toolchain_libraries(binary: Path) -> dict[str, Path]:
+    """What `binary` loads from the toolchain, directly or not, by its name in the wheel."""
+    found = {
+        f"lib/{name}": Path(path).resolve()
+        for name, path in re.findall(r"(\S+) => (/.+) \(", run("ldd", binary))
+    }
+    return {name: path for name, path in found.items() if path.is_relative_to(TOOLCHAIN)}
+
+
+def add_licences(libraries: Collection[Path], folder: Path) -> None:
+    """Names each bundled package with its licence, and copies the licence texts that it came with."""
+    bundled = {str(path.relative_to(TOOLCHAIN)) for path in libraries}
+    folder.mkdir()
+    index = []
+    for record in sorted(TOOLCHAIN.glob("conda-meta/*.json")):
+        package = json.loads(record.read_bytes())
+        if package["name"] in HEADER_PACKAGES or bundled.intersection(package["files"]):
+            index.append(f"{package['name']} {package['version']}: {package['license']}\n")
+            unpacked = Path(package["extracted_package_dir"])
+            for texts in unpacked.glob("*/licenses"):  # Under info/, or share/ for GCC's libraries.
+                shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
+    (folder / "INDEX.txt").write_text("".join(index))
+
+
+def run(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
