@@ -20,8 +20,6 @@ dependencies:
   - libnghttp2 >=1.68,<2
   - simdjson >=4.6,<5
   - nlohmann_json >=3.12,<4
-  - cli11 >=2.7,<3
-  - spdlog >=1.17,<2
   - prometheus-cpp >=1.3,<2
   - mimalloc >=3.4,<4
   - xxhash >=0.8,<1

@@ -9,7 +9,9 @@ namespace {
 
 using ResponseCallback = void (*)(void* user, const DespinaResponse* response);
 
-DespinaBuffer* new_handle(Buffer buffer) { return reinterpret_cast<DespinaBuffer*>(new Buffer(std::move(buffer))); }
+DespinaBuffer* new_handle(Buffer buffer) {
+  return reinterpret_cast<DespinaBuffer*>(new Buffer(std::move(buffer)));
+}
 
 DespinaBuffer* allocate(std::size_t byte_size, void** data) {
   if (!std::in_range<std::ptrdiff_t>(byte_size)) return nullptr;
@@ -34,14 +36,15 @@ void log(DespinaContext* context, DespinaLogLevel level, const char* message) {
 void pass_on(const Response& response, ResponseCallback callback, void* user) {
   const List<DespinaTensor> outputs{std::span(response.outputs)};
   const List<DespinaParameter> parameters{std::span(response.parameters)};
-  const DespinaResponse view{.struct_size = sizeof(DespinaResponse),
-                             .outputs = outputs.data(),
-                             .output_count = outputs.size(),
-                             .parameters = parameters.data(),
-                             .parameter_count = parameters.size(),
-                             .error = response.error ? response.error->message.c_str() : nullptr,
-                             .error_code = response.error ? static_cast<DespinaCode>(response.error->code) : DespinaCode{},
-                             .more = !response.last};
+  const DespinaResponse view{
+      .struct_size = sizeof(DespinaResponse),
+      .outputs = outputs.data(),
+      .output_count = outputs.size(),
+      .parameters = parameters.data(),
+      .parameter_count = parameters.size(),
+      .error = response.error ? response.error->message.c_str() : nullptr,
+      .error_code = response.error ? static_cast<DespinaCode>(response.error->code) : DespinaCode{},
+      .more = !response.last};
   callback(user, &view);
 }
 
@@ -70,7 +73,8 @@ void infer(DespinaContext* context, const char* model, std::int64_t version, con
 
 constexpr DespinaHost table{
     .struct_size = sizeof(DespinaHost),
-    .error = [](DespinaCode code, const char* message) { return new DespinaError{error_from(code, message)}; },
+    .error = [](DespinaCode code,
+                const char* message) { return new DespinaError{error_from(code, message)}; },
     .log = log,
     .allocate = allocate,
     .adopt = adopt,
@@ -80,7 +84,8 @@ constexpr DespinaHost table{
                   const DespinaResponse* response) { sink->respond(request, response_from(response)); },
     .release_instance = [](DespinaSink* sink) { sink->release_instance(); },
     .is_cancelled = [](DespinaSink* sink, std::size_t request) { return sink->call(request).is_cancelled(); },
-    .on_cancel = [](DespinaSink* sink, void (*callback)(void*), void* user) { sink->on_cancel(callback, user); },
+    .on_cancel = [](DespinaSink* sink, void (*callback)(void*),
+                    void* user) { sink->on_cancel(callback, user); },
     .infer = infer,
 };
 

@@ -20,7 +20,8 @@ Result<Buffer> data_from(const DespinaTensor& tensor) {
   if (tensor.buffer == nullptr) return Buffer::copy_of({data, tensor.byte_size});
   const Buffer& whole = buffer_of(tensor.buffer);
   const auto offset = static_cast<std::size_t>(data - whole.data());
-  if (offset <= whole.size() && tensor.byte_size <= whole.size() - offset) return whole.slice(offset, tensor.byte_size);
+  if (offset <= whole.size() && tensor.byte_size <= whole.size() - offset)
+    return whole.slice(offset, tensor.byte_size);
   return fail(Code::internal, "the engine's tensor '{}' lies outside its buffer", tensor.name);
 }
 
@@ -29,17 +30,22 @@ Result<std::vector<TensorSpec>> specs_from(const DespinaTensorSpec* const* specs
   for (const DespinaTensorSpec* theirs : std::span(specs, count)) {
     const DespinaTensorSpec spec = read(theirs);
     const DataType type = TRY(type_from(spec.type, spec.name));
-    converted.push_back({spec.name, type, Shape(spec.shape, spec.shape + spec.rank), spec.any_rank, spec.optional});
+    converted.push_back(
+        {spec.name, type, Shape(spec.shape, spec.shape + spec.rank), spec.any_rank, spec.optional});
   }
   return converted;
 }
 
 Parameter::Value value_from(const DespinaParameter& parameter) {
   switch (parameter.kind) {
-    case DESPINA_PARAMETER_BOOL: return parameter.integer != 0;
-    case DESPINA_PARAMETER_INT: return parameter.integer;
-    case DESPINA_PARAMETER_DOUBLE: return parameter.real;
-    case DESPINA_PARAMETER_STRING: break;
+    case DESPINA_PARAMETER_BOOL:
+      return parameter.integer != 0;
+    case DESPINA_PARAMETER_INT:
+      return parameter.integer;
+    case DESPINA_PARAMETER_DOUBLE:
+      return parameter.real;
+    case DESPINA_PARAMETER_STRING:
+      break;
   }
   return std::string(parameter.string == nullptr ? "" : parameter.string);
 }
@@ -74,7 +80,8 @@ DespinaParameter view_of(const Parameter& parameter) {
 
 Error error_from(DespinaCode code, const char* message) {
   const bool known = code >= DESPINA_INVALID_ARGUMENT && code <= DESPINA_INTERNAL;
-  return {known ? static_cast<Code>(code) : Code::internal, message == nullptr ? "the engine failed" : message};
+  return {known ? static_cast<Code>(code) : Code::internal,
+          message == nullptr ? "the engine failed" : message};
 }
 
 Result<std::vector<Tensor>> tensors_from(const DespinaTensor* const* tensors, std::size_t count) {
@@ -87,7 +94,8 @@ Result<std::vector<Tensor>> tensors_from(const DespinaTensor* const* tensors, st
     const Tensor& tensor =
         converted.emplace_back(view.name, type, Shape(view.shape, view.shape + view.rank), std::move(data));
     if (const auto size = check_size(tensor); !size) {
-      return fail(Code::internal, "the engine's tensor '{}' has the wrong size: {}", view.name, size.error().message);
+      return fail(Code::internal, "the engine's tensor '{}' has the wrong size: {}", view.name,
+                  size.error().message);
     }
   }
   return converted;

@@ -22,8 +22,12 @@ struct DespinaContext {
 
 namespace despina::engine::abi {
 
-inline const Buffer& buffer_of(const DespinaBuffer* handle) { return *reinterpret_cast<const Buffer*>(handle); }
-inline const DespinaBuffer* handle_of(const Buffer& buffer) { return reinterpret_cast<const DespinaBuffer*>(&buffer); }
+inline const Buffer& buffer_of(const DespinaBuffer* handle) {
+  return *reinterpret_cast<const Buffer*>(handle);
+}
+inline const DespinaBuffer* handle_of(const Buffer& buffer) {
+  return reinterpret_cast<const DespinaBuffer*>(&buffer);
+}
 
 /// A struct from an engine built against any release: fields that it lacks are zero.
 template <class Struct>

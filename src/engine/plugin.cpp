@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 
 class PluginEngine final : public Engine {
  public:
-  PluginEngine(const DespinaEngine& table, DespinaContext context) : table_(table), context_(std::move(context)) {}
+  PluginEngine(const DespinaEngine& table, DespinaContext context)
+      : table_(table), context_(std::move(context)) {}
   PluginEngine(const PluginEngine&) = delete;
   PluginEngine& operator=(const PluginEngine&) = delete;
   ~PluginEngine() override {
@@ -56,7 +57,8 @@ class PluginEngine final : public Engine {
 };
 
 Result<fs::path> find_library(std::string_view backend, std::span<const fs::path> folders) {
-  if (backend.contains('/')) return fail(Code::invalid_argument, "backend '{}' must be a name, not a path", backend);
+  if (backend.contains('/'))
+    return fail(Code::invalid_argument, "backend '{}' must be a name, not a path", backend);
   const std::string file = std::format("libdespina_{}.so", backend);
   for (const fs::path& folder : folders) {
     if (std::error_code ignored; fs::exists(folder / file, ignored)) return folder / file;
@@ -70,13 +72,14 @@ Result<fs::path> find_library(std::string_view backend, std::span<const fs::path
 Result<Plugin> Plugin::open(std::string_view backend, std::span<const fs::path> folders) {
   const std::string path = TRY(find_library(backend, folders));
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return fail(Code::unavailable, "cannot open the engine for '{}': {}", backend, dlerror());
+  if (library == nullptr)
+    return fail(Code::unavailable, "cannot open the engine for '{}': {}", backend, dlerror());
   const auto entry = reinterpret_cast<decltype(&despina_engine)>(dlsym(library, "despina_engine"));
   const DespinaEngine* table = entry == nullptr ? nullptr : entry(&abi::host());
   if (table == nullptr) return fail(Code::unsupported, "{} is not a despina engine", path);
   if (table->abi != DESPINA_ENGINE_ABI) {
-    return fail(Code::unsupported, "{} was built for engine ABI {}, but this despina has {}; rebuild it", path,
-                table->abi, DESPINA_ENGINE_ABI);
+    return fail(Code::unsupported, "{} was built for engine ABI {}, but this despina has {}; rebuild it",
+                path, table->abi, DESPINA_ENGINE_ABI);
   }
   if (abi::read(table).run == nullptr) return fail(Code::unsupported, "{} has no run function", path);
   return Plugin(table);

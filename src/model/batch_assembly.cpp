@@ -39,20 +39,24 @@ std::vector<Tensor> merge_inputs(std::span<const Job> jobs) {
   return merged;
 }
 
-Result<std::vector<std::vector<Tensor>>> split_outputs(std::span<const Tensor> outputs, std::span<const Job> jobs) {
+Result<std::vector<std::vector<Tensor>>> split_outputs(std::span<const Tensor> outputs,
+                                                       std::span<const Job> jobs) {
   const std::int64_t rows = total_rows(jobs);
   std::vector<std::vector<Tensor>> shares(jobs.size());
   for (std::vector<Tensor>& share : shares) share.reserve(outputs.size());
   for (const Tensor& output : outputs) {
     if (output.shape.empty() || output.shape[0] != rows) {
-      return fail(Code::internal, "output '{}' has the shape {}, which does not start with the batch's {} rows",
-                  output.name, to_string(output.shape), rows);
+      return fail(Code::internal,
+                  "output '{}' has the shape {}, which does not start with the batch's {} rows", output.name,
+                  to_string(output.shape), rows);
     }
     const std::size_t row_elements = element_count(ShapeView(output.shape).subspan(1)).value_or(0);
     std::size_t offset = 0;
     for (auto&& [job, share] : std::views::zip(jobs, shares)) {
-      const std::size_t size = bytes_of_first(output.data.view().substr(offset), output.type, row_elements * job.rows);
-      share.emplace_back(output.name, output.type, output.shape, output.data.slice(offset, size)).shape[0] = job.rows;
+      const std::size_t size =
+          bytes_of_first(output.data.view().substr(offset), output.type, row_elements * job.rows);
+      share.emplace_back(output.name, output.type, output.shape, output.data.slice(offset, size)).shape[0] =
+          job.rows;
       offset += size;
     }
   }

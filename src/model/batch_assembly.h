@@ -12,6 +12,7 @@ std::vector<Tensor> merge_inputs(std::span<const Job> jobs);
 
 /// Cuts each output into the jobs' rows, without copying; the result has one list for each job.
 /// Fails if an output's first dimension is not the batch.
-Result<std::vector<std::vector<Tensor>>> split_outputs(std::span<const Tensor> outputs, std::span<const Job> jobs);
+Result<std::vector<std::vector<Tensor>>> split_outputs(std::span<const Tensor> outputs,
+                                                       std::span<const Job> jobs);
 
 }  // namespace despina::model

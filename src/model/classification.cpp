@@ -11,7 +11,8 @@ namespace despina::model {
 namespace {
 
 template <class T>
-void append_best(std::string& data, std::span<const T> row, std::size_t count, std::span<const std::string> labels) {
+void append_best(std::string& data, std::span<const T> row, std::size_t count,
+                 std::span<const std::string> labels) {
   using Value = std::conditional_t<HalfFloat<T>, float, T>;
   const auto value_at = [&](std::size_t index) { return static_cast<Value>(row[index]); };
   const auto ranks_before = [&](std::size_t a, std::size_t b) {
@@ -33,7 +34,8 @@ void append_best(std::string& data, std::span<const T> row, std::size_t count, s
 
 Result<> check_classifiable(std::string_view output, DataType type) {
   if (type != DataType::bytes && type != DataType::boolean) return {};
-  return fail(Code::invalid_argument, "output '{}' is {}, but classification needs numbers", output, wire_name(type));
+  return fail(Code::invalid_argument, "output '{}' is {}, but classification needs numbers", output,
+              wire_name(type));
 }
 
 Tensor classify(const Tensor& scores, bool batched, std::size_t count, std::span<const std::string> labels) {

@@ -14,7 +14,8 @@ using config::TensorConfig;
 
 template <class Range>
 std::string names_of(Range&& tensors) {
-  return join(tensors | std::views::transform([](const auto& tensor) { return "'" + tensor.name + "'"; }), ", ");
+  return join(tensors | std::views::transform([](const auto& tensor) { return "'" + tensor.name + "'"; }),
+              ", ");
 }
 
 bool alphabetical(const char* a, const char* b) { return std::strcmp(a, b) < 0; }
@@ -22,7 +23,8 @@ bool alphabetical(const char* a, const char* b) { return std::strcmp(a, b) < 0; 
 }  // namespace
 
 Interface::Interface(const config::ModelConfig& config) : config_(config) {
-  for (const auto& [position, input] : std::views::enumerate(config.inputs)) input_positions_[input.name] = position;
+  for (const auto& [position, input] : std::views::enumerate(config.inputs))
+    input_positions_[input.name] = position;
   for (const auto& [position, output] : std::views::enumerate(config.outputs)) {
     output_positions_[output.name] = position;
     sorted_outputs_.push_back(output.name.c_str());
@@ -33,7 +35,8 @@ Interface::Interface(const config::ModelConfig& config) : config_(config) {
 Result<Job> Interface::admit(RequestPtr& request, TimePoint now) const {
   if (config_.decoupled && !request->accepts_many_responses) {
     return fail(Code::unsupported,
-                "this route doesn't support models with decoupled transaction policy; call '{}' over ModelStreamInfer",
+                "this route doesn't support models with decoupled transaction policy; call '{}' over "
+                "ModelStreamInfer",
                 config_.name);
   }
   TRY(check_outputs(*request));
@@ -60,12 +63,13 @@ Result<> Interface::check_outputs(const Request& request) const {
   for (const RequestedOutput& output : request.outputs) {
     const auto found = output_positions_.find(output.name);
     if (found == output_positions_.end()) {
-      return fail(Code::invalid_argument, "unexpected inference output '{}' for model '{}', which has {}", output.name,
-                  config_.name, names_of(config_.outputs));
+      return fail(Code::invalid_argument, "unexpected inference output '{}' for model '{}', which has {}",
+                  output.name, config_.name, names_of(config_.outputs));
     }
     if (output.top_classes > 0) TRY(check_classifiable(output.name, config_.outputs[found->second].type));
     if (seen.empty()) break;
-    if (seen[found->second]) return fail(Code::invalid_argument, "output '{}' already exists in request", output.name);
+    if (seen[found->second])
+      return fail(Code::invalid_argument, "output '{}' already exists in request", output.name);
     seen[found->second] = true;
   }
   return {};
@@ -78,8 +82,8 @@ Result<> Interface::order_inputs(std::vector<Tensor>& inputs) const {
   for (Tensor& input : inputs) {
     const auto found = input_positions_.find(input.name);
     if (found == input_positions_.end()) {
-      return fail(Code::invalid_argument, "unexpected inference input '{}' for model '{}', which takes {}", input.name,
-                  config_.name, names_of(config_.inputs));
+      return fail(Code::invalid_argument, "unexpected inference input '{}' for model '{}', which takes {}",
+                  input.name, config_.name, names_of(config_.inputs));
     }
     if (std::exchange(given[found->second], &input) != nullptr) {
       return fail(Code::invalid_argument, "input '{}' already exists in request", input.name);
@@ -97,11 +101,12 @@ Result<> Interface::order_inputs(std::vector<Tensor>& inputs) const {
   }
   if (!missing.empty()) {
     const auto required = std::ranges::count(config_.inputs, false, &TensorConfig::optional);
-    const std::string expected = std::cmp_equal(required, given.size())
-                                     ? std::format("{} inputs", required)
-                                     : std::format("number of inputs between {} and {}", required, given.size());
-    return fail(Code::invalid_argument, "expected {} but got {} inputs for model '{}'; missing: '{}'", expected,
-                inputs.size(), config_.name, join(missing, "', '"));
+    const std::string expected =
+        std::cmp_equal(required, given.size())
+            ? std::format("{} inputs", required)
+            : std::format("number of inputs between {} and {}", required, given.size());
+    return fail(Code::invalid_argument, "expected {} but got {} inputs for model '{}'; missing: '{}'",
+                expected, inputs.size(), config_.name, join(missing, "', '"));
   }
   inputs = std::move(ordered);
   return {};
@@ -111,12 +116,14 @@ Result<std::int64_t> Interface::count_rows(std::span<const Tensor> inputs) const
   if (!batched() || inputs.empty()) return 1;
   for (const Tensor& input : inputs) {
     if (input.shape.empty()) {
-      return fail(Code::invalid_argument, "input '{}' has no shape but model requires batch dimension for '{}'",
-                  input.name, config_.name);
+      return fail(Code::invalid_argument,
+                  "input '{}' has no shape but model requires batch dimension for '{}'", input.name,
+                  config_.name);
     }
     if (input.shape[0] != inputs[0].shape[0]) {
-      return fail(Code::invalid_argument, "input '{}' batch size does not match other inputs for '{}': {} against {}",
-                  input.name, config_.name, input.shape[0], inputs[0].shape[0]);
+      return fail(Code::invalid_argument,
+                  "input '{}' batch size does not match other inputs for '{}': {} against {}", input.name,
+                  config_.name, input.shape[0], inputs[0].shape[0]);
     }
   }
   const std::int64_t rows = inputs[0].shape[0];
@@ -133,13 +140,14 @@ Result<> Interface::check_input(const Tensor& input, const TensorConfig& expecte
   if (!matches(without_batch(input.shape), expected.dims)) {
     Shape whole = expected.dims;
     if (batched()) whole.insert(whole.begin(), any_size);
-    return fail(Code::invalid_argument, "unexpected shape for input '{}' for model '{}'. Expected {}, got {}{}",
-                input.name, config_.name, to_string(whole), to_string(input.shape),
+    return fail(Code::invalid_argument,
+                "unexpected shape for input '{}' for model '{}'. Expected {}, got {}{}", input.name,
+                config_.name, to_string(whole), to_string(input.shape),
                 batched() ? ". The first dimension is the batch." : "");
   }
   if (const auto size = check_size(input); !size) {
-    return fail(Code::invalid_argument, "input byte size mismatch for input '{}' for model '{}'. {}", input.name,
-                config_.name, size.error().message);
+    return fail(Code::invalid_argument, "input byte size mismatch for input '{}' for model '{}'. {}",
+                input.name, config_.name, size.error().message);
   }
   return {};
 }
@@ -209,7 +217,8 @@ Result<> Interface::present(const Job& job, std::vector<Tensor>& outputs) const 
     const bool lacks_batch = batched() && output.shape.empty();
     if (promised.reshape) {
       if (lacks_batch || !matches(without_batch(output.shape), *promised.reshape)) {
-        return fail(Code::internal, "model '{}' gave output '{}' the shape {}, which does not fit its reshape {}",
+        return fail(Code::internal,
+                    "model '{}' gave output '{}' the shape {}, which does not fit its reshape {}",
                     config_.name, output.name, to_string(output.shape), to_string(*promised.reshape));
       }
       reshape(output.shape, *promised.reshape, promised.dims);

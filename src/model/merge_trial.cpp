@@ -41,8 +41,9 @@ bool same_up_to_rounding(const Tensor& alone, const Tensor& merged) {
 /// be indices, become zero or empty.
 Buffer other_values(const Tensor& input) {
   constexpr std::size_t empty_string_size = 4;
-  MutableBuffer other(input.type == DataType::bytes ? element_count(input.shape, empty_string_size).value_or(0)
-                                                    : input.data.size());
+  MutableBuffer other(input.type == DataType::bytes
+                          ? element_count(input.shape, empty_string_size).value_or(0)
+                          : input.data.size());
   std::ranges::fill(other.as<char>(), 0);
   visit_element_type(input.type, [&]<class T>(std::type_identity<T>) {
     if constexpr (Float<T>) {
@@ -64,7 +65,8 @@ struct Comparison {
     responses[side] = std::move(response);
     if (--awaited > 0) return;
     const auto& [alone, merged] = responses;
-    verdict(!alone.error && !merged.error && std::ranges::equal(alone.outputs, merged.outputs, same_up_to_rounding));
+    verdict(!alone.error && !merged.error &&
+            std::ranges::equal(alone.outputs, merged.outputs, same_up_to_rounding));
   }
 };
 
@@ -90,9 +92,8 @@ std::array<Jobs, 2> merge_trial(const Job& sample, std::function<void(bool)> ver
 
   const auto comparison = std::make_shared<Comparison>(std::move(verdict));
   for (std::size_t side = 0; side < batches.size(); ++side) {
-    batches[side].emplace_back(copy_of(sample)).request->on_response = [comparison, side](Response&& response) {
-      comparison->take(side, std::move(response));
-    };
+    batches[side].emplace_back(copy_of(sample)).request->on_response =
+        [comparison, side](Response&& response) { comparison->take(side, std::move(response)); };
   }
   return batches;
 }

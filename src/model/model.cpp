@@ -31,7 +31,8 @@ void Model::submit(std::span<RequestPtr> requests, CallerThread thread) {
 
   std::unique_lock lock(mutex_);
   const bool closed = closed_;
-  const std::size_t room = closed ? 0 : max_queued_requests - std::min(planner_.queued(), max_queued_requests);
+  const std::size_t room =
+      closed ? 0 : max_queued_requests - std::min(planner_.queued(), max_queued_requests);
   const std::size_t accepted = std::min(admitted.size(), room);
   for (auto& [key, job] : std::span(admitted).first(accepted)) planner_.add(key, std::move(job));
   if (thread == CallerThread::lend) run_tiny_batches(lock, accepted, now);
@@ -39,10 +40,10 @@ void Model::submit(std::span<RequestPtr> requests, CallerThread thread) {
   lock.unlock();
 
   for (auto& [key, job] : std::span(admitted).subspan(accepted)) {
-    refuse(*job.request,
-           {Code::unavailable, closed ? std::format("model '{}' is unloading", config_.name)
-                                      : std::format("Exceeds maximum queue size of {} requests for model '{}'",
-                                                    max_queued_requests, config_.name)});
+    refuse(*job.request, {Code::unavailable,
+                          closed ? std::format("model '{}' is unloading", config_.name)
+                                 : std::format("Exceeds maximum queue size of {} requests for model '{}'",
+                                               max_queued_requests, config_.name)});
   }
 }
 
@@ -108,7 +109,8 @@ void Model::announce_work() {
   stats_.set_pending(planner_.queued());
   const int runnable = planner_.runnable();
   // Tiny work, which never waits, stays clear of the lock that all models share.
-  if (std::exchange(announced_, runnable) > 0 || runnable > 0) executor_.set_runnable(shared_from_this(), runnable);
+  if (std::exchange(announced_, runnable) > 0 || runnable > 0)
+    executor_.set_runnable(shared_from_this(), runnable);
 }
 
 void Model::free_instance(const Outcome& outcome) {
@@ -132,9 +134,10 @@ void Model::run_ended() {
 
 void Model::settle_trial(bool rows_are_independent) {
   if (!rows_are_independent) {
-    log_.write(telemetry::Level::info,
-               std::format("'{}' did not give the same answer in a batch as alone, so its requests run one by one",
-                           config_.name));
+    log_.write(
+        telemetry::Level::info,
+        std::format("'{}' did not give the same answer in a batch as alone, so its requests run one by one",
+                    config_.name));
   }
   const std::scoped_lock lock(mutex_);
   planner_.settle_trial(rows_are_independent);

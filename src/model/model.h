@@ -22,8 +22,8 @@ class Model final : public Executor::Source, public std::enable_shared_from_this
  public:
   static constexpr std::size_t max_queued_requests = 100'000;
 
-  Model(config::ModelConfig config, std::int64_t version, std::unique_ptr<engine::Engine> engine, Executor& executor,
-        const telemetry::Logger& log);
+  Model(config::ModelConfig config, std::int64_t version, std::unique_ptr<engine::Engine> engine,
+        Executor& executor, const telemetry::Logger& log);
 
   const config::ModelConfig& config() const { return config_; }
   std::int64_t version() const { return version_; }

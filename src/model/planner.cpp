@@ -19,8 +19,9 @@ Planner::Planner(const config::ModelConfig& config, const engine::Traits& traits
       traits_(traits),
       on_trial_(std::move(on_trial)),
       merging_(merging_for(config, traits)),
-      may_inline_(traits.stateless && traits.predictable && !config.decoupled &&
-                  (merging_ != Merging::as_written || config.dynamic_batching->max_delay == Duration::zero())) {
+      may_inline_(
+          traits.stateless && traits.predictable && !config.decoupled &&
+          (merging_ != Merging::as_written || config.dynamic_batching->max_delay == Duration::zero())) {
   for (int instance = instance_count(config, traits.stateless, cores); instance-- > 0;) {
     free_instances_.push_back(instance);
   }
@@ -29,7 +30,8 @@ Planner::Planner(const config::ModelConfig& config, const engine::Traits& traits
 Planner::Merging Planner::merging_for(const config::ModelConfig& config, const engine::Traits& traits) {
   if (!config.dynamic_batching || config.max_batch_size == 0) return Merging::never;
   if (traits.merged && config.decoupled) return Merging::never;  // Such responses cannot be cut apart.
-  return config.implied.dynamic_batching && traits.merged && traits.stateless ? Merging::untried : Merging::as_written;
+  return config.implied.dynamic_batching && traits.merged && traits.stateless ? Merging::untried
+                                                                              : Merging::as_written;
 }
 
 int Planner::runnable() const {
@@ -48,7 +50,8 @@ void Planner::add_apart(Jobs jobs) {
 
 scheduling::BatchLimits Planner::limits_for(const Lane& lane, int sharers) {
   if (merging_ == Merging::as_written) {
-    return {config_.max_batch_size, config_.dynamic_batching->preferred_sizes, config_.dynamic_batching->max_delay};
+    return {config_.max_batch_size, config_.dynamic_batching->preferred_sizes,
+            config_.dynamic_batching->max_delay};
   }
   if (merging_ == Merging::never || merging_ == Merging::on_trial || lane.size() == 1) return {};
 
@@ -88,7 +91,8 @@ std::optional<Plan> Planner::next(TimePoint now, int free_cores) {
 }
 
 std::optional<Plan> Planner::next_if_tiny(TimePoint now) {
-  if (!may_inline_ || !inline_gate_.is_open() || queues_.empty() || free_instances_.empty()) return std::nullopt;
+  if (!may_inline_ || !inline_gate_.is_open() || queues_.empty() || free_instances_.empty())
+    return std::nullopt;
   const std::int64_t tiny_rows = costs_.tiny_rows(queues_.oldest().row_bytes);
   if (tiny_rows == 0 || queues_.oldest().rows > tiny_rows) return std::nullopt;
 
@@ -105,7 +109,8 @@ std::optional<Plan> Planner::next_if_tiny(TimePoint now) {
 
 int Planner::width_for(const Plan& plan, int offered) const {
   if (traits_.fixed_width) return traits_.max_width;
-  if (offered > traits_.max_width) offered = static_cast<int>(std::bit_floor(static_cast<unsigned>(traits_.max_width)));
+  if (offered > traits_.max_width)
+    offered = static_cast<int>(std::bit_floor(static_cast<unsigned>(traits_.max_width)));
   return costs_.useful_width(size_of(plan.jobs), offered);
 }
 

@@ -7,7 +7,8 @@ using telemetry::Level;
 
 void Responder::respond(Job& job, Response response, const RunTimes& times) const {
   if (!response.error) {
-    if (auto presented = interface_.present(job, response.outputs); !presented) response.error = presented.error();
+    if (auto presented = interface_.present(job, response.outputs); !presented)
+      response.error = presented.error();
   }
   if (response.error) response.outputs.clear();
 
@@ -18,7 +19,8 @@ void Responder::respond(Job& job, Response response, const RunTimes& times) cons
     stats_.record_success(job.rows, times.started - job.arrived, times.until(now));
     if (log_.enabled(Level::verbose)) {
       const auto took = std::chrono::floor<std::chrono::microseconds>(now - job.arrived);
-      log_.write(Level::verbose, std::format("'{}' version {} answered in {}", model_, version_, took), job.request->id);
+      log_.write(Level::verbose, std::format("'{}' version {} answered in {}", model_, version_, took),
+                 job.request->id);
     }
   }
   send(job, std::move(response));

@@ -23,8 +23,8 @@ struct RunTimes {
 /// the statistics after its answer finds itself in them.
 class Responder {
  public:
-  Responder(const std::string& model, std::int64_t version, const Interface& interface, telemetry::ModelStats& stats,
-            const telemetry::Logger& log)
+  Responder(const std::string& model, std::int64_t version, const Interface& interface,
+            telemetry::ModelStats& stats, const telemetry::Logger& log)
       : model_(model), version_(version), interface_(interface), stats_(stats), log_(log) {}
 
   /// Passes on what the engine gave for `job`.

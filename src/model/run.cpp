@@ -40,7 +40,8 @@ void Run::start() {
   times_.started = Clock::now();
   prepare_calls();
   times_.engine_called = Clock::now();
-  model_->engine_->run({.sink = shared_from_this(), .calls = calls_, .instance = plan_.instance, .width = plan_.width});
+  model_->engine_->run(
+      {.sink = shared_from_this(), .calls = calls_, .instance = plan_.instance, .width = plan_.width});
 }
 
 void Run::engine_returned() {
@@ -58,9 +59,11 @@ void Run::release_instance() {
 void Run::respond(std::size_t call, Response&& response) {
   const RunTimes times{times_.started, times_.engine_called, Clock::now()};
   if (!response.last) {
-    if (model_->config().decoupled) return model_->responder_.respond(plan_.jobs[call], std::move(response), times);
-    model_->log_.write(telemetry::Level::error,
-                       std::format("'{}' is not decoupled, so only its last response counts", model_->config().name));
+    if (model_->config().decoupled)
+      return model_->responder_.respond(plan_.jobs[call], std::move(response), times);
+    model_->log_.write(
+        telemetry::Level::error,
+        std::format("'{}' is not decoupled, so only its last response counts", model_->config().name));
     return;
   }
 
@@ -106,11 +109,13 @@ void Run::end() {
 }
 
 void Run::share_out(Response response) {
-  auto shares = response.error ? std::unexpected(*response.error) : split_outputs(response.outputs, plan_.jobs);
+  auto shares =
+      response.error ? std::unexpected(*response.error) : split_outputs(response.outputs, plan_.jobs);
   if (shares) {
     count_execution();
     for (auto&& [job, outputs] : std::views::zip(plan_.jobs, *shares)) {
-      model_->responder_.respond(job, {.outputs = std::move(outputs), .parameters = response.parameters}, times_);
+      model_->responder_.respond(job, {.outputs = std::move(outputs), .parameters = response.parameters},
+                                 times_);
     }
   } else if (model_->traits_.stateless && !plan_.jobs.front().trial) {
     // One request may have spoilt the batch. Alone, each gets the answer that is its own.

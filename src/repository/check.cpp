@@ -9,7 +9,8 @@ namespace {
 
 class NoModels final : public Dispatcher {
   void submit(std::span<RequestPtr> requests, CallerThread /*thread*/) override {
-    for (RequestPtr& request : requests) refuse(*request, {Code::unavailable, "no model runs during a check"});
+    for (RequestPtr& request : requests)
+      refuse(*request, {Code::unavailable, "no model runs during a check"});
   }
 };
 
@@ -40,7 +41,8 @@ std::vector<Finding> check(const std::filesystem::path& path, Options options, c
   (is_folder && !is_model_folder(path) ? options.repositories : options.lone_models).push_back(path);
   const auto models = find_models(options);
   if (!models) return {{path, {models.error().message}}};
-  if (models->empty()) return {{.subject = path, .warnings = {path.string() + ": there is no model in this folder"}}};
+  if (models->empty())
+    return {{.subject = path, .warnings = {path.string() + ": there is no model in this folder"}}};
 
   NoModels dispatcher;
   const Loader loader(options, {log, dispatcher}, /*cores=*/1, Loader::Purpose::inspect);

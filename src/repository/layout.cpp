@@ -48,7 +48,8 @@ Result<std::vector<ModelLocation>> find_models(const Options& options) {
   };
   for (const fs::path& repository : options.repositories) {
     if (repository.native().contains("://")) {
-      return fail(Code::unsupported, "{}: cloud storage is not supported; copy the repository to a local folder",
+      return fail(Code::unsupported,
+                  "{}: cloud storage is not supported; copy the repository to a local folder",
                   repository.string());
     }
     for (const std::string& name : TRY(subfolders(repository))) add(name, repository / name);
@@ -82,8 +83,9 @@ Result<VersionChoice> choose_versions(const fs::path& model_folder, const config
     if (const auto version = version_of(name)) {
       versions.push_back(*version);
     } else if (name != "configs" && name != "warmup" && name != "initial_state" && name != "__pycache__") {
-      choice.warnings.push_back(std::format("{}: skipped, since a version's name is a number with no leading zero",
-                                            (model_folder / name).string()));
+      choice.warnings.push_back(
+          std::format("{}: skipped, since a version's name is a number with no leading zero",
+                      (model_folder / name).string()));
     }
   }
   std::ranges::sort(versions);
@@ -93,15 +95,17 @@ Result<VersionChoice> choose_versions(const fs::path& model_folder, const config
   if (policy.kind == latest && versions.size() > policy.latest_count) {
     versions.erase(versions.begin(), versions.end() - static_cast<std::ptrdiff_t>(policy.latest_count));
   } else if (policy.kind == specific) {
-    std::erase_if(versions, [&](std::int64_t version) { return !std::ranges::contains(policy.versions, version); });
+    std::erase_if(versions,
+                  [&](std::int64_t version) { return !std::ranges::contains(policy.versions, version); });
     for (const std::int64_t version : policy.versions) {
       if (std::ranges::binary_search(versions, version)) continue;
-      choice.warnings.push_back(
-          std::format("{}: version_policy lists version {}, which has no folder", model_folder.string(), version));
+      choice.warnings.push_back(std::format("{}: version_policy lists version {}, which has no folder",
+                                            model_folder.string(), version));
     }
   }
   if (!versions.empty()) return choice;
-  return fail(Code::invalid_argument, "{}: at least one version must be available under the version policy; {}",
+  return fail(Code::invalid_argument,
+              "{}: at least one version must be available under the version policy; {}",
               model_folder.string(),
               has_any ? "make version_policy select one of the numbered folders"
                       : "put the model's file in a folder named 1");

@@ -28,6 +28,7 @@ struct VersionChoice {
   std::vector<std::string> warnings;
 };
 
-Result<VersionChoice> choose_versions(const std::filesystem::path& model_folder, const config::VersionPolicy& policy);
+Result<VersionChoice> choose_versions(const std::filesystem::path& model_folder,
+                                      const config::VersionPolicy& policy);
 
 }  // namespace despina::repository

@@ -18,7 +18,8 @@ bool is_lone_file(const ModelLocation& location) {
 
 Result<Candidate> Loader::read(const ModelLocation& location) const {
   if (location.ambiguous) {
-    return fail(Code::invalid_argument, "'{}': model appears in two or more repositories; rename one", location.name);
+    return fail(Code::invalid_argument, "'{}': model appears in two or more repositories; rename one",
+                location.name);
   }
   if (is_lone_file(location)) {
     config::ModelConfig config = TRY(config::config_for_model_file(location.path));
@@ -43,9 +44,11 @@ Result<LoadedVersion> Loader::load(const Candidate& candidate, std::int64_t vers
   const engine::ModelSource source{
       .name = config.name,
       .version = version,
-      .path = is_lone_file(candidate.location) ? place : place / std::to_string(version) / config.model_filename,
+      .path =
+          is_lone_file(candidate.location) ? place : place / std::to_string(version) / config.model_filename,
       .config_json = config::to_json(config),
-      .settings_json = nlohmann::json(settings).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+      .settings_json =
+          nlohmann::json(settings).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
       .cache_directory = options_.cache_folder.empty() ? "" : options_.cache_folder / config.backend,
       .cache_limit = options_.cache_limit,
       .instance_count = model::instance_count(config, /*stateless=*/true, cores_),
@@ -73,8 +76,8 @@ Result<config::CompletionOptions> Loader::completion_options(const Settings& set
   if (const auto given = settings.find("default-max-batch-size"); given != settings.end()) {
     completion.default_max_batch_size = parse_number<int>(given->second).value_or(-1);
     if (completion.default_max_batch_size < 0) {
-      return fail(Code::invalid_argument, "--backend-config: default-max-batch-size is '{}'; give a number from 0 up",
-                  given->second);
+      return fail(Code::invalid_argument,
+                  "--backend-config: default-max-batch-size is '{}'; give a number from 0 up", given->second);
     }
   }
   return completion;

@@ -15,11 +15,14 @@ Repository::Repository(Options options, model::Executor& executor, engine::Servi
       log_(services.log),
       loader_(options_, services, executor.cores(), Loader::Purpose::serve) {}
 
-Repository::~Repository() {
+void Repository::unload_all() {
   for (const ModelPtr& model : ready_versions({})) {
     model->close();
-    log_.write(Level::info, std::format("successfully unloaded '{}' version {}", model->config().name, model->version()));
+    log_.write(Level::info,
+               std::format("successfully unloaded '{}' version {}", model->config().name, model->version()));
   }
+  const std::scoped_lock lock(mutex_);
+  entries_.clear();
 }
 
 Result<> Repository::load_all(const std::stop_token& stop) {
@@ -40,10 +43,13 @@ Result<> Repository::load_all(const std::stop_token& stop) {
 
 void Repository::load_model(const ModelLocation& location) {
   const std::string& name = location.name;
-  const auto reason_of = [](const Error& error) { return std::format("{}: {}", to_string(error.code), error.message); };
+  const auto reason_of = [](const Error& error) {
+    return std::format("{}: {}", to_string(error.code), error.message);
+  };
   const auto candidate = loader_.read(location);
   if (!candidate) {
-    log_.write(Level::error, std::format("Poll failed for model directory '{}': {}", name, candidate.error().message));
+    log_.write(Level::error,
+               std::format("Poll failed for model directory '{}': {}", name, candidate.error().message));
     return publish(name, {State::unavailable, reason_of(candidate.error())});
   }
   for (const std::string& warning : candidate->warnings) log_.write(Level::warning, warning);
@@ -58,7 +64,8 @@ void Repository::load_model(const ModelLocation& location) {
     if (!loaded) {
       entry.state = State::unavailable;
       entry.reason = reason_of(loaded.error());
-      log_.write(Level::error, std::format("failed to load '{}' version {}: {}", name, version, entry.reason));
+      log_.write(Level::error,
+                 std::format("failed to load '{}' version {}: {}", name, version, entry.reason));
       for (ModelPtr& sibling : std::views::values(entry.versions)) sibling = nullptr;
       return publish(name, std::move(entry));
     }
@@ -99,14 +106,16 @@ Result<ModelPtr> Repository::find(std::string_view name, std::optional<std::int6
     return unknown(Code::not_found, "has no available versions");
   }
   const auto chosen = entry.versions.find(*version);
-  if (chosen == entry.versions.end()) return unknown(Code::not_found, std::format("version {} is not found", *version));
+  if (chosen == entry.versions.end())
+    return unknown(Code::not_found, std::format("version {} is not found", *version));
   if (entry.state == State::ready) return chosen->second;
   return unknown(Code::unavailable, std::format("version {} is not at ready state", *version));
 }
 
 std::vector<ModelPtr> Repository::ready_versions(std::string_view name) const {
   const std::shared_lock lock(mutex_);
-  const auto [first, last] = name.empty() ? std::pair(entries_.begin(), entries_.end()) : entries_.equal_range(name);
+  const auto [first, last] =
+      name.empty() ? std::pair(entries_.begin(), entries_.end()) : entries_.equal_range(name);
   std::vector<ModelPtr> models;
   for (const Entry& entry : std::ranges::subrange(first, last) | std::views::values) {
     if (entry.state == State::ready) models.append_range(std::views::values(entry.versions));

@@ -28,12 +28,14 @@ struct VersionStatus {
 class Repository {
  public:
   Repository(Options options, model::Executor& executor, engine::Services services);
-  /// Waits for the requests that its models have accepted.
-  ~Repository();
+  ~Repository() { unload_all(); }
 
   /// Loads every model, several at once; each serves as soon as it is in. Fails only if the models cannot
   /// be listed: how each one fared is in `statuses`. After `stop`, no further load begins.
   Result<> load_all(const std::stop_token& stop);
+
+  /// Waits for the requests that the models have accepted.
+  void unload_all();
 
   /// The version asked for, or else the highest that is ready.
   Result<ModelPtr> find(std::string_view name, std::optional<std::int64_t> version) const;

@@ -22,7 +22,8 @@ int size_class(std::size_t bytes) {
 }
 
 float total_bytes(std::size_t row_bytes, std::int64_t rows) {
-  return static_cast<float>(std::max<std::size_t>(row_bytes, 1)) * static_cast<float>(std::max<std::int64_t>(rows, 1));
+  return static_cast<float>(std::max<std::size_t>(row_bytes, 1)) *
+         static_cast<float>(std::max<std::int64_t>(rows, 1));
 }
 
 int narrower(int width) { return static_cast<int>(std::bit_floor(static_cast<unsigned>(width - 1))); }
@@ -48,7 +49,8 @@ const CostModel::Table* CostModel::table_for(std::size_t row_bytes) const {
 void CostModel::record(RunSize size, int width, Duration took) {
   Table& table = tables_[size_class(size.row_bytes)];
   Estimate& estimate = table.at(size.rows, width);
-  const float sample = std::chrono::duration<float, std::nano>(took).count() / total_bytes(size.row_bytes, size.rows);
+  const float sample =
+      std::chrono::duration<float, std::nano>(took).count() / total_bytes(size.row_bytes, size.rows);
   // Noise only ever adds time, so believe a faster run at once and a slower one gradually.
   float& cost = estimate.ns_per_byte;
   cost = estimate.samples == 0 || sample < cost ? sample : cost + std::min(sample - cost, cost) / 8;
@@ -88,7 +90,8 @@ int CostModel::useful_width(RunSize size, int offered) const {
   for (int width = narrower(best); width >= 1; width = narrower(width)) {
     const Estimate& wide = table->at(size.rows, best);
     const Estimate& narrow = table->at(size.rows, width);
-    if (table->trusts(wide) && narrow.samples > 0 && wide.ns_per_byte > worthwhile_saving * narrow.ns_per_byte) {
+    if (table->trusts(wide) && narrow.samples > 0 &&
+        wide.ns_per_byte > worthwhile_saving * narrow.ns_per_byte) {
       best = width;
     }
   }
@@ -100,7 +103,8 @@ std::int64_t CostModel::tiny_rows(std::size_t row_bytes) const {
   if (table == nullptr) return 0;
   for (std::int64_t rows = 2 * max_merged_rows - 1; rows > 0; rows /= 2) {
     const Estimate& estimate = table->at(rows, 1);
-    if (estimate.samples >= samples_to_trust && estimate.ns_per_byte * total_bytes(row_bytes, rows) <= tiny_run_ns) {
+    if (estimate.samples >= samples_to_trust &&
+        estimate.ns_per_byte * total_bytes(row_bytes, rows) <= tiny_run_ns) {
       return rows;
     }
   }

@@ -8,7 +8,8 @@ namespace despina::server {
 namespace {
 
 bool listed(const std::vector<std::string>& list, std::string_view value) {
-  return std::ranges::any_of(list, [&](std::string_view item) { return item == "*" || equal_ignoring_case(item, value); });
+  return std::ranges::any_of(
+      list, [&](std::string_view item) { return item == "*" || equal_ignoring_case(item, value); });
 }
 
 std::string_view without_port(std::string_view host) {
@@ -17,8 +18,9 @@ std::string_view without_port(std::string_view host) {
 
 /// Nobody else controls what these stand for: an address, or a name that always means this machine.
 bool cannot_be_rebound(std::string_view name) {
-  const bool is_address =
-      name.starts_with('[') || std::ranges::all_of(name, [](char c) { return c == '.' || (c >= '0' && c <= '9'); });
+  const bool is_address = name.starts_with('[') || std::ranges::all_of(name, [](char c) {
+                            return c == '.' || (c >= '0' && c <= '9');
+                          });
   if (is_address) return true;
   if (name.ends_with('.')) name.remove_suffix(1);
   return equal_ignoring_case(name.substr(name.rfind('.') + 1), "localhost");
@@ -26,7 +28,8 @@ bool cannot_be_rebound(std::string_view name) {
 
 bool is_own_origin(const Visitor& visitor) {
   const std::size_t scheme_end = visitor.origin.find("://");
-  return scheme_end != std::string_view::npos && equal_ignoring_case(visitor.origin.substr(scheme_end + 3), visitor.host);
+  return scheme_end != std::string_view::npos &&
+         equal_ignoring_case(visitor.origin.substr(scheme_end + 3), visitor.host);
 }
 
 }  // namespace
@@ -34,11 +37,12 @@ bool is_own_origin(const Visitor& visitor) {
 Result<> AccessRules::check(const Visitor& visitor) const {
   const std::string_view name = without_port(visitor.host);
   if (visitor.on_loopback_listener && !cannot_be_rebound(name) && !listed(allowed_hosts, name)) {
-    return fail(Code::permission_denied, "this server listens on loopback and is not known as '{}'; see --allow-host",
-                name);
+    return fail(Code::permission_denied,
+                "this server listens on loopback and is not known as '{}'; see --allow-host", name);
   }
   if (!visitor.origin.empty() && !is_own_origin(visitor) && !listed(allowed_origins, visitor.origin)) {
-    return fail(Code::permission_denied, "pages from '{}' may not call this server; see --allow-origin", visitor.origin);
+    return fail(Code::permission_denied, "pages from '{}' may not call this server; see --allow-origin",
+                visitor.origin);
   }
   return {};
 }

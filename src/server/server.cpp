@@ -25,8 +25,8 @@ auto addressee(const RequestPtr& request) { return std::tie(request->model, requ
 std::string_view version() { return DESPINA_VERSION; }
 
 std::span<const std::string_view> extensions() {
-  static constexpr std::array<std::string_view, 5> names{"classification", "model_configuration", "binary_tensor_data",
-                                                         "parameters", "statistics"};
+  static constexpr std::array<std::string_view, 5> names{"classification", "model_configuration",
+                                                         "binary_tensor_data", "parameters", "statistics"};
   return names;
 }
 
@@ -69,10 +69,12 @@ Result<ModelMetadata> Server::metadata(ModelRef model) const {
   const ModelPtr found = TRY(find(model));
   const config::ModelConfig& config = found->config();
   const bool batched = config.max_batch_size > 0;
-  ModelMetadata metadata{.name = config.name,
-                         .platform = config.platform.empty() ? config.backend : config.platform,
-                         .signature = {as_clients_see(config.inputs, batched), as_clients_see(config.outputs, batched)}};
-  for (const ModelPtr& each : model.version.empty() ? repository_.ready_versions(model.name) : std::vector{found}) {
+  ModelMetadata metadata{
+      .name = config.name,
+      .platform = config.platform.empty() ? config.backend : config.platform,
+      .signature = {as_clients_see(config.inputs, batched), as_clients_see(config.outputs, batched)}};
+  for (const ModelPtr& each :
+       model.version.empty() ? repository_.ready_versions(model.name) : std::vector{found}) {
     metadata.versions.push_back(std::to_string(each->version()));
   }
   return metadata;
@@ -84,7 +86,8 @@ Result<std::vector<telemetry::ModelReport>> Server::statistics(ModelRef model) c
   std::vector<telemetry::ModelReport> reports;
   for (const ModelPtr& each : ready) {
     if (!model.name.empty() && version && each->version() != *version) continue;
-    reports.push_back({each->config().name, each->version(), each->config().metric_tags, each->stats().snapshot()});
+    reports.push_back(
+        {each->config().name, each->version(), each->config().metric_tags, each->stats().snapshot()});
   }
   if (model.name.empty() || !reports.empty()) return reports;
   if (ready.empty()) return fail(Code::invalid_argument, "requested model '{}' is not available", model.name);
@@ -92,7 +95,8 @@ Result<std::vector<telemetry::ModelReport>> Server::statistics(ModelRef model) c
 }
 
 std::string Server::metrics_page() {
-  return telemetry::metrics_page(*statistics({}), options_.cpu_metrics ? std::optional(machine_.read()) : std::nullopt);
+  return telemetry::metrics_page(*statistics({}),
+                                 options_.cpu_metrics ? std::optional(machine_.read()) : std::nullopt);
 }
 
 }  // namespace despina::server

@@ -53,6 +53,9 @@ class Server final : public Dispatcher {
   /// From now on the server is not ready. It still answers what it is sent.
   void begin_shutdown() { shutting_down_ = true; }
 
+  /// Waits for the requests that were accepted. Later ones are refused.
+  void unload_models() { repository_.unload_all(); }
+
   void submit(std::span<RequestPtr> requests, CallerThread thread) override;
 
   const Options& options() const { return options_; }

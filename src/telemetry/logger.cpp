@@ -44,9 +44,10 @@ void Logger::write(Level level, std::string_view message, std::string_view reque
   }
 
   const char letter = level_letters[std::to_underlying(level)];
-  const std::string stamp = options_.format == LogOptions::Format::iso8601
-                                ? std::format("{:%FT%TZ} {}", std::chrono::floor<std::chrono::seconds>(now), letter)
-                                : std::format("{}{:%m%d %T}", letter, now);
+  const std::string stamp =
+      options_.format == LogOptions::Format::iso8601
+          ? std::format("{:%FT%TZ} {}", std::chrono::floor<std::chrono::seconds>(now), letter)
+          : std::format("{}{:%m%d %T}", letter, now);
   std::string_view file = where.file_name();
   file.remove_prefix(file.rfind('/') + 1);
   const std::string text =

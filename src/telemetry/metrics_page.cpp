@@ -33,7 +33,8 @@ class Page {
  private:
   ClientMetric& series(const char* name, const char* help, MetricType type, const Labels& labels) {
     auto family = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
-    if (family == families_.end()) family = families_.insert(family, {.name = name, .help = help, .type = type});
+    if (family == families_.end())
+      family = families_.insert(family, {.name = name, .help = help, .type = type});
     ClientMetric& metric = family->metric.emplace_back();
     for (const auto& [label, value] : labels) metric.label.push_back({label, value});
     return metric;
@@ -61,7 +62,8 @@ Labels labels_of(const ModelReport& model) {
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
 ClientMetric::Histogram in_seconds(const DurationHistogram& durations) {
-  ClientMetric::Histogram histogram{.sample_count = durations.tally.count, .sample_sum = seconds(durations.tally.total)};
+  ClientMetric::Histogram histogram{.sample_count = durations.tally.count,
+                                    .sample_sum = seconds(durations.tally.total)};
   std::uint64_t so_far = 0;
   for (const auto [count, bound] : std::views::zip(durations.buckets, DurationHistogram::bounds_us)) {
     histogram.bucket.push_back({so_far += count, static_cast<double>(bound) / 1e6});
@@ -72,7 +74,8 @@ ClientMetric::Histogram in_seconds(const DurationHistogram& durations) {
 
 ClientMetric::Histogram batch_sizes(const ModelCounts& counts) {
   ClientMetric::Histogram histogram{.sample_count = counts.executions};
-  for (const double bound : {1., 2., 4., 8., 16., 32., 64., 128., 256., no_bound}) histogram.bucket.push_back({0, bound});
+  for (const double bound : {1., 2., 4., 8., 16., 32., 64., 128., 256., no_bound})
+    histogram.bucket.push_back({0, bound});
   for (const auto& [rows, runs] : counts.by_batch_size) {
     histogram.sample_sum += static_cast<double>(rows * runs.infer.count);
     for (ClientMetric::Bucket& bucket : histogram.bucket) {
@@ -103,12 +106,14 @@ void add_counts(Page& page, const Labels& labels, const ModelCounts& counts) {
 }
 
 void add_durations(Page& page, const Labels& labels, const ModelCounts& counts) {
-  const auto add = [&](const char* phase, const char* counter, const char* help, const DurationHistogram& times) {
+  const auto add = [&](const char* phase, const char* counter, const char* help,
+                       const DurationHistogram& times) {
     page.counter(counter, help, labels, times.tally.total / std::chrono::microseconds(1));
     page.histogram("despina_phase_seconds", "Time that an answered request spent in each phase",
                    with(labels, "phase", phase), in_seconds(times));
   };
-  add("request", "nv_inference_request_duration_us", "Microseconds from arrival to answer, summed", counts.success);
+  add("request", "nv_inference_request_duration_us", "Microseconds from arrival to answer, summed",
+      counts.success);
   add("queue", "nv_inference_queue_duration_us", "Microseconds in the queue, summed", counts.queue);
   add("compute_input", "nv_inference_compute_input_duration_us", "Microseconds gathering inputs, summed",
       counts.compute.input);

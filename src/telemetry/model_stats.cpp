@@ -44,7 +44,7 @@ void ModelStats::record_execution(std::int64_t rows, int width, bool on_caller_t
                                   const Compute<Duration>& compute) {
   const auto now = std::chrono::system_clock::now();
   const std::scoped_lock lock(mutex_);
-  counts_.last_inference = now;
+  counts_.last_inference_ms = now.time_since_epoch() / std::chrono::milliseconds(1);
   ++counts_.executions;
   if (on_caller_thread) ++counts_.inline_executions;
   ++counts_.executions_by_width[width];

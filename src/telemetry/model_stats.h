@@ -15,6 +15,8 @@ struct Tally {
   std::uint64_t count = 0;
   Duration total{};
 
+  std::uint64_t nanoseconds() const { return total / std::chrono::nanoseconds(1); }
+
   void add(Duration sample) {
     ++count;
     total += sample;
@@ -44,8 +46,8 @@ enum class Failure { rejected, cancelled, backend, other };
 
 /// Everything counted about one loaded version.
 struct ModelCounts {
-  std::chrono::system_clock::time_point last_inference;
-  std::uint64_t rows = 0;  ///< Of successful requests.
+  std::uint64_t last_inference_ms = 0;  ///< Unix time.
+  std::uint64_t rows = 0;               ///< Of successful requests.
   std::uint64_t executions = 0;
   std::uint64_t inline_executions = 0;
   std::int64_t pending = 0;
@@ -67,7 +69,8 @@ class ModelStats {
   void record_load(Duration time);
   void record_success(std::int64_t rows, Duration queued, const Compute<Duration>& compute);
   void record_failure(Failure reason, Duration total);
-  void record_execution(std::int64_t rows, int width, bool on_caller_thread, const Compute<Duration>& compute);
+  void record_execution(std::int64_t rows, int width, bool on_caller_thread,
+                        const Compute<Duration>& compute);
   void set_pending(std::size_t requests) { pending_.store(requests, std::memory_order_relaxed); }
 
   ModelCounts snapshot() const;

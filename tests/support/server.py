@@ -48,9 +48,9 @@ class Server:
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._environment)
         try:
-            self.grpc = self._address("GRPCInferenceService")
-            self.http = self._address("HTTPService")
-            self.metrics = self._address("Metrics Service")
+            self.grpc = self._address("GRPC")
+            self.http = self._address("HTTP")
+            self.metrics = self._address("Metrics")
             if self._wait_ready:
                 wait_until(lambda: self._running() and self.status("/v2/health/ready") == 200, "readiness")
         except BaseException:
@@ -88,5 +88,5 @@ class Server:
         return True
 
     def _address(self, service):
-        pattern = rf"Started {service} at ([^\s\"]+)"
+        pattern = rf"{service} port is open at ([^\s\"]+)"
         return wait_until(lambda: self._running() and re.search(pattern, self.log), service)[1]

@@ -9,6 +9,15 @@
 
 namespace despina {
 
+// What a request may say, whichever protocol carries it.
+
+/// The most inputs, outputs or parameters in one request.
+inline constexpr std::size_t max_request_items = 16384;
+std::unexpected<Error> too_many_request_items();
+
+Result<DataType> parse_data_type(std::string_view name);
+Result<> check_request_shape(ShapeView shape);
+
 /// A parameter's value as a protocol carries it.
 using WireValue = std::variant<bool, std::int64_t, std::uint64_t, double, std::string_view>;
 

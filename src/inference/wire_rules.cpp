@@ -1,5 +1,6 @@
-#include "inference/request_parameters.h"
+#include "inference/wire_rules.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace despina {
@@ -10,8 +11,8 @@ constexpr std::size_t max_sequence_id_length = 128;
 Result<> set_sequence_id(SequencePosition& sequence, std::string_view name, const WireValue& value) {
   if (const auto* text = std::get_if<std::string_view>(&value)) {
     if (text->size() > max_sequence_id_length) {
-      return fail(Code::invalid_argument, "parameter '{}' has {} characters; the limit is {}", name, text->size(),
-                  max_sequence_id_length);
+      return fail(Code::invalid_argument, "parameter '{}' has {} characters; the limit is {}", name,
+                  text->size(), max_sequence_id_length);
     }
     if (!text->empty()) sequence.id = std::string(*text);
   } else if (const std::uint64_t number = TRY(as_count(name, value)); number != 0) {
@@ -25,7 +26,8 @@ Result<Parameter::Value> custom_value(std::string_view name, const WireValue& va
       [&]<class T>(T held) -> Result<Parameter::Value> {
         if constexpr (std::is_same_v<T, std::uint64_t>) {
           if (std::in_range<std::int64_t>(held)) return static_cast<std::int64_t>(held);
-          return fail(Code::invalid_argument, "parameter '{}': {} does not fit a signed 64-bit integer", name, held);
+          return fail(Code::invalid_argument, "parameter '{}': {} does not fit a signed 64-bit integer", name,
+                      held);
         } else if constexpr (std::is_same_v<T, std::string_view>) {
           return std::string(held);
         } else {
@@ -36,6 +38,26 @@ Result<Parameter::Value> custom_value(std::string_view name, const WireValue& va
 }
 
 }  // namespace
+
+std::unexpected<Error> too_many_request_items() {
+  return fail(Code::too_large,
+              "the request exceeds the maximum allowed count of {} inputs, outputs or parameters",
+              max_request_items);
+}
+
+Result<DataType> parse_data_type(std::string_view name) {
+  if (const auto type = data_type_from_wire_name(name)) return *type;
+  return fail(Code::invalid_argument,
+              "invalid datatype '{}': use BOOL, BYTES, BF16, FP16 to FP64, INT8 to INT64 or UINT8 to UINT64",
+              name);
+}
+
+Result<> check_request_shape(ShapeView shape) {
+  if (shape.size() > max_rank)
+    return fail(Code::invalid_argument, "a shape has more than {} dimensions", max_rank);
+  if (std::ranges::all_of(shape, [](std::int64_t size) { return size >= 0; })) return {};
+  return fail(Code::invalid_argument, "shape {} has a negative dimension", to_string(shape));
+}
 
 Result<bool> as_flag(std::string_view name, const WireValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag;
@@ -64,8 +86,8 @@ Result<> apply_parameter(Request& request, std::string_view name, const WireValu
   } else if (name == "timeout") {
     request.queue_timeout_us = TRY(as_count(name, value));
   } else if (name.starts_with("triton_")) {
-    return fail(Code::invalid_argument, "parameter '{}': names that start with 'triton_' are reserved for Triton usage",
-                name);
+    return fail(Code::invalid_argument,
+                "parameter '{}': names that start with 'triton_' are reserved for Triton usage", name);
   } else {
     Parameter::Value custom = TRY(custom_value(name, value));
     request.parameters.push_back({std::string(name), std::move(custom)});

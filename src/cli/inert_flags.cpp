@@ -1,0 +1,70 @@
+#include "cli/inert_flags.h"
+
+#include <initializer_list>
+
+#include "base/text.h"
+
+namespace despina::cli {
+namespace {
+
+using Names = std::initializer_list<const char*>;
+
+constexpr std::string_view any_value = "VALUE";
+
+/// Whether `value` asks for what is so anyway.
+bool is_off(std::string_view value) {
+  return parse_boolean(value) == false || equal_ignoring_case(value, "none");
+}
+
+}  // namespace
+
+std::vector<Flag> inert_flags(std::vector<std::string>& notices) {
+  std::vector<Flag> flags;
+  const auto ignore = [&](std::string_view why, Names names) {
+    for (const char* name : names) {
+      flags.push_back({name, any_value, "", [&notices, name, why](std::string_view value) -> Result<> {
+                         if (!is_off(value)) notices.push_back(std::format("--{} is ignored: {}", name, why));
+                         return {};
+                       }});
+    }
+  };
+  const auto refuse = [&](std::string_view what, Names names) {
+    for (const char* name : names) {
+      flags.push_back({name, any_value, "", [what](std::string_view value) -> Result<> {
+                         if (is_off(value)) return {};
+                         return fail(Code::unsupported, "despina does not support {}", what);
+                       }});
+    }
+  };
+
+  ignore(
+      "it tunes a part of Triton that despina does not have",
+      {"http-thread-count", "grpc-infer-thread-count", "grpc-infer-allocation-pool-size",
+       "grpc-max-response-pool-size", "pinned-memory-pool-byte-size", "buffer-manager-thread-count",
+       "host-policy", "repoagent-directory", "cache-directory", "sagemaker-port", "sagemaker-thread-count",
+       "sagemaker-safe-port-range", "vertex-ai-port", "vertex-ai-thread-count", "vertex-ai-default-model"});
+  ignore("despina answers every ping, and leaves probing to TCP",
+         {"grpc-keepalive-time", "grpc-keepalive-timeout", "grpc-keepalive-permit-without-calls",
+          "grpc-http2-max-pings-without-data", "grpc-http2-min-recv-ping-interval-without-data",
+          "grpc-http2-max-ping-strikes"});
+  ignore("models run on the CPU",
+         {"cuda-memory-pool-byte-size", "cuda-virtual-address-size", "min-supported-compute-capability",
+          "enable-peer-access", "model-load-gpu-limit", "allow-gpu-metrics"});
+  ignore("despina does not support it",
+         {"repository-poll-secs", "model-load-retry-count", "cache-config", "response-cache-byte-size",
+          "rate-limit", "rate-limit-resource", "metrics-config", "trace-config", "trace-file", "trace-level",
+          "trace-rate", "trace-count", "trace-log-frequency", "grpc-max-connection-age",
+          "grpc-max-connection-age-grace", "grpc-server-cert", "grpc-server-key", "grpc-root-cert"});
+
+  refuse("loading and unloading models while it runs", {"model-control-mode", "load-model"});
+  refuse("model namespaces", {"model-namespacing"});
+  refuse("shared memory", {"allow-client-shm"});
+  refuse("forwarding headers to models", {"http-header-forward-pattern", "grpc-header-forward-pattern"});
+  refuse("restricted routes", {"http-restricted-api", "grpc-restricted-protocol"});
+  refuse("TLS", {"grpc-use-ssl", "grpc-use-ssl-mutual"});
+  refuse("the SageMaker front end", {"allow-sagemaker"});
+  refuse("the Vertex AI front end", {"allow-vertex-ai"});
+  return flags;
+}
+
+}  // namespace despina::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace despina::cli {
+
+/// lib/despina beside the program's own bin folder, which holds the engines.
+std::filesystem::path library_folder();
+
+/// ~/.cache/despina, or its XDG equivalent. None for a user with no home.
+std::optional<std::filesystem::path> user_cache_folder();
+
+}  // namespace despina::cli

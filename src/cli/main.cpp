@@ -1,0 +1,62 @@
+#include <cstdlib>
+#include <iostream>
+
+#ifdef DESPINA_USE_MIMALLOC
+#include <mimalloc-new-delete.h>
+#endif
+
+#include "cli/commands.h"
+#include "cli/pull.h"
+
+namespace despina::cli {
+namespace {
+
+constexpr std::string_view usage = R"(Usage:
+  despina serve --model-repository DIR [flags]    Serve a repository
+  despina serve MODEL... [flags]                  Serve model files, model folders or hf:ORG/NAME
+  despina pull ORG/NAME --model-repository DIR    Export a Hugging Face model; see despina pull --help
+  despina check PATH... [flags]                   Check a repository, a model or a config.pbtxt
+  despina --version
+
+With flags and no command, despina serves. It takes tritonserver's flags, and each flag can be set in the
+environment: --http-port is DESPINA_HTTP_PORT.
+
+Flags:
+)";
+
+Result<> run(std::vector<std::string> arguments) {
+  const std::string first = arguments.empty() ? "" : arguments.front();
+  if (first == "--version") {
+    std::cout << "despina " << server::version() << '\n';
+    return {};
+  }
+  const bool names_command = !arguments.empty() && !first.starts_with('-');
+  if (names_command) arguments.erase(arguments.begin());
+  const std::string command = names_command ? first : "serve";
+  if (command == "pull") return std::unexpected(exec_pull(arguments));
+  if (command != "serve" && command != "check" && command != "help") {
+    return fail(Code::invalid_argument, "unknown command '{}'; the commands are serve, pull and check",
+                command);
+  }
+
+  const bool wants_help = command == "help" || first == "-h";
+  auto settings =
+      wants_help ? Settings{.wants_help = true} : parse_settings(std::move(arguments), std::getenv);
+  if (!settings) return fail(Code::invalid_argument, "{}\nSee despina --help.", settings.error().message);
+  if (settings->wants_help) {
+    std::cout << usage << describe_settings();
+    return {};
+  }
+  return command == "check" ? check(*settings) : serve(*std::move(settings));
+}
+
+}  // namespace
+}  // namespace despina::cli
+
+int main(int argc, char** argv) {
+  // Before there are threads that could read the environment meanwhile, and inherited by every child.
+  setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);
+  const auto outcome = despina::cli::run({argv + 1, argv + argc});
+  if (!outcome) std::cerr << "error: " << outcome.error().message << '\n';
+  return outcome ? EXIT_SUCCESS : EXIT_FAILURE;
+}

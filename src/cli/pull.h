@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+namespace despina::cli {
+
+/// Becomes the Python program behind `despina pull`. Returns only if that cannot be started.
+Error exec_pull(const std::vector<std::string>& arguments);
+
+/// Pulls a Hub model into the user's cache, unless it is there, and gives its folder.
+Result<std::filesystem::path> pull_to_cache(std::string_view model_id);
+
+}  // namespace despina::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/flag_parser.h"
+#include "net/network.h"
+#include "server/server.h"
+
+namespace despina::cli {
+
+struct Port {
+  std::uint16_t number = 0;
+  bool enabled = true;
+  bool reuse = false;
+  std::optional<std::string> host;
+};
+
+/// All that the command line can say.
+struct Settings {
+  server::Options server;
+  telemetry::LogOptions log;
+  std::string log_file;
+
+  std::string host = "127.0.0.1";
+  Port http{8000};
+  Port grpc{8001};
+  Port metrics{8002};
+  std::size_t max_input_size = 64 << 20;
+  bool compress_grpc_responses = false;
+
+  bool exit_on_error = true;
+  int exit_timeout_seconds = 30;
+
+  bool wants_help = false;
+  std::vector<std::string> arguments;  ///< Those that are no flags.
+  std::vector<std::string> notices;    ///< About flags that were accepted but do nothing.
+};
+
+Result<Settings> parse_settings(std::vector<std::string> arguments, const Environment& environment);
+
+std::string describe_settings();
+
+}  // namespace despina::cli

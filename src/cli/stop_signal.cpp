@@ -1,0 +1,33 @@
+#include "cli/stop_signal.h"
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <format>
+#include <thread>
+
+namespace despina::cli {
+
+std::stop_token watch_for_stop_signal(std::chrono::seconds grace) {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  std::stop_source stop;
+  std::thread([signals, stop, grace] {
+    int number = 0;
+    sigwait(&signals, &number);
+    std::fputs(std::format("Signal ({}) received.\n", number).c_str(), stderr);
+    stop.request_stop();
+    // Even with no time allowed for requests, an idle server should get to exit cleanly.
+    std::this_thread::sleep_for(std::max(grace, std::chrono::seconds(1)));
+    std::fputs("Exit timeout expired. Exiting immediately.\n", stderr);
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+  return stop.get_token();
+}
+
+}  // namespace despina::cli

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string_view>
+
+#include "grpc/framing.h"
+#include "net/loop.h"
+
+namespace despina::grpc {
+
+inline std::unexpected<Error> shutting_down() {
+  return fail(Code::unavailable, "GRPC server is shutting down");
+}
+
+/// The transport's side of one RPC. Use it only on its loop.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual net::Loop& loop() = 0;
+  virtual TimePoint deadline() const = 0;
+
+  /// Stops when the RPC ends early: cancelled, past its deadline, or cut off from its client.
+  virtual std::stop_token cancellation() const = 0;
+
+  /// Whether the client sent `triton_grpc_error: true`, to have a model's error end the stream.
+  virtual bool ends_on_error() const = 0;
+
+  virtual void send(net::SendQueue message) = 0;
+
+  /// Has the stream look again at `Call::is_saturated`.
+  virtual void resume_requests() = 0;
+
+  /// Ends the RPC once what was sent has gone out. After this, `send` and `finish` do nothing.
+  virtual void finish(const Result<>& status) = 0;
+};
+
+/// The method's side of one RPC. Its stream owns it, and calls it only until `finish`.
+class Call {
+ public:
+  virtual ~Call() = default;
+
+  /// An error ends the RPC with that status.
+  virtual Result<> on_message(Message message) = 0;
+  virtual void on_end_of_requests() = 0;
+
+  /// The server is stopping. A call that could stay open for ever should end when it has nothing in hand.
+  virtual void on_drain() {}
+
+  /// While this holds, the client is given no room to send more.
+  virtual bool is_saturated() const { return false; }
+};
+
+/// A call with one request and one response.
+class UnaryCall : public Call {
+ public:
+  explicit UnaryCall(Stream& stream) : stream_(stream) {}
+
+ protected:
+  /// Unless it fails, this must lead to one `answer`, now or later.
+  virtual Result<> on_request(Message message) = 0;
+
+  Stream& stream() const { return stream_; }
+
+  void answer(net::SendQueue message) const {
+    stream_.send(std::move(message));
+    stream_.finish({});
+  }
+
+ private:
+  Result<> on_message(Message message) final {
+    if (std::exchange(requested_, true))
+      return fail(Code::invalid_argument, "this method takes only one message");
+    return on_request(std::move(message));
+  }
+
+  void on_end_of_requests() final {
+    if (!requested_) stream_.finish(fail(Code::invalid_argument, "the call ended without a request message"));
+  }
+
+  Stream& stream_;
+  bool requested_ = false;
+};
+
+struct Method {
+  std::string path;
+  std::function<std::shared_ptr<Call>(Stream&)> start;
+  MessageRule requests;
+  bool compress_responses = false;  ///< For clients that accept it.
+};
+
+}  // namespace despina::grpc

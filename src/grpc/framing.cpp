@@ -1,0 +1,65 @@
+#include "grpc/framing.h"
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+namespace despina::grpc {
+
+void append_framed(net::SendQueue& output, net::SendQueue message, net::Encoding encoding) {
+  const bool compressed = encoding != net::Encoding::identity;
+  if (compressed) message = net::compress(std::move(message), encoding);
+  std::array<char, 5> prefix{static_cast<char>(compressed)};
+  const std::uint32_t size = std::byteswap(static_cast<std::uint32_t>(message.size()));
+  std::memcpy(&prefix[1], &size, sizeof size);
+  output.append(std::string_view(prefix));
+  message.take(message.size(), &output);
+}
+
+Result<std::optional<Message>> MessageReader::read(std::string_view& bytes) {
+  if (prefix_filled_ < prefix_.size()) {
+    const std::size_t copied = bytes.copy(&prefix_[prefix_filled_], prefix_.size() - prefix_filled_);
+    bytes.remove_prefix(copied);
+    prefix_filled_ += copied;
+    if (prefix_filled_ < prefix_.size()) return std::nullopt;
+    TRY(start_message());
+  }
+
+  const std::string_view part = bytes.substr(0, unread_);
+  bytes.remove_prefix(part.size());
+  unread_ -= part.size();
+  if (is_compressed()) {
+    compressed_ += part;
+  } else {
+    TRY(splitter_->feed(part));
+  }
+  if (unread_ > 0) return std::nullopt;
+  return finish_message();
+}
+
+Result<> MessageReader::start_message() {
+  std::uint32_t size = 0;
+  std::memcpy(&size, &prefix_[1], sizeof size);
+  unread_ = std::byteswap(size);
+  if (unread_ > rule_.limit) {
+    return fail(Code::too_large, "a message of {} bytes exceeds the maximum allowed size of {}", unread_,
+                rule_.limit);
+  }
+  if (is_compressed() && encoding_ == net::Encoding::identity) {
+    return fail(Code::invalid_argument,
+                "a message is marked as compressed, but the call has no grpc-encoding");
+  }
+  splitter_.emplace(rule_.lifted_field, unread_);
+  return {};
+}
+
+Result<Message> MessageReader::finish_message() {
+  prefix_filled_ = 0;
+  if (is_compressed()) {
+    const std::string plain = TRY(net::decompress(std::exchange(compressed_, {}), rule_.decompressed_limit));
+    TRY(splitter_.emplace(rule_.lifted_field, plain.size()).feed(plain));
+  }
+  return std::move(*splitter_).finish();
+}
+
+}  // namespace despina::grpc

@@ -1,0 +1,189 @@
+#include "grpc/http2_stream.h"
+
+#include <algorithm>
+
+#include <boost/container/static_vector.hpp>
+
+#include "grpc/wire_text.h"
+
+namespace despina::grpc {
+namespace {
+
+// A client that does not read its responses is given no room for more requests beyond this.
+constexpr std::size_t max_unsent_bytes = 4 << 20;
+
+class Headers {
+ public:
+  /// nghttp2 copies the value; the name must be a literal.
+  void add(std::string_view name, std::string_view value) {
+    const auto bytes = [](std::string_view text) {
+      return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
+    };
+    fields_.push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NO_COPY_NAME});
+  }
+
+  void add_status(std::string_view number, std::string_view message) {
+    add("grpc-status", number);
+    if (!message.empty()) add("grpc-message", message);
+  }
+
+  const nghttp2_nv* data() const { return fields_.data(); }
+  std::size_t size() const { return fields_.size(); }
+
+ private:
+  boost::container::static_vector<nghttp2_nv, 6> fields_;
+};
+
+}  // namespace
+
+void Http2Stream::on_header(std::string_view name, std::string_view value) {
+  if (name == ":path") {
+    const auto found = std::ranges::find(service_.methods, value, &Method::path);
+    if (found == service_.methods.end()) {
+      unknown_path_ = value;
+    } else {
+      method_ = &*found;
+    }
+  } else if (name == ":authority") {
+    authority_ = value;
+  } else if (name == "origin") {
+    origin_ = value;
+  } else if (name == "content-type") {
+    is_grpc_ = value == "application/grpc" || value.starts_with("application/grpc+") ||
+               value.starts_with("application/grpc;");
+  } else if (name == "grpc-encoding") {
+    request_encoding_ = net::encoding_from_name(value);
+  } else if (name == "grpc-accept-encoding") {
+    accepts_gzip_ = value.contains("gzip");
+  } else if (name == "grpc-timeout") {
+    if (const auto timeout = parse_timeout(value)) deadline_ = Clock::now() + *timeout;
+  } else if (name == "triton_grpc_error") {
+    ends_on_error_ = value == "true";
+  }
+}
+
+void Http2Stream::on_end_of_headers() {
+  if (const auto started = start_call(); !started) finish(started);
+}
+
+Result<> Http2Stream::start_call() {
+  TRY(service_.access.check({authority_, origin_, connection_.on_loopback_listener()}));
+  if (!is_grpc_)
+    return fail(Code::invalid_argument, "this port speaks gRPC; content-type must be application/grpc");
+  if (method_ == nullptr) return fail(Code::unsupported, "this server has no method {}", unknown_path_);
+  if (!request_encoding_) return fail(Code::unsupported, "grpc-encoding must be identity, gzip or deflate");
+
+  if (method_->compress_responses && accepts_gzip_) response_encoding_ = net::Encoding::gzip;
+  if (deadline_ != TimePoint::max()) {
+    deadline_timer_ = loop().start_timer(deadline_ - Clock::now(), [this] {
+      finish(fail(Code::deadline_exceeded, "the call's deadline has passed"));
+    });
+  }
+  reader_.emplace(method_->requests, *request_encoding_);
+  call_ = method_->start(*this);
+  return {};
+}
+
+void Http2Stream::on_data(std::string_view bytes) {
+  if (const auto read = read_messages(bytes); !read) finish(read);
+  window_owed_ += bytes.size();
+  grant_window();
+}
+
+Result<> Http2Stream::read_messages(std::string_view bytes) {
+  while (!finished_ && !bytes.empty()) {
+    if (std::optional<Message> message = TRY(reader_->read(bytes)))
+      TRY(call_->on_message(*std::move(message)));
+  }
+  return {};
+}
+
+void Http2Stream::grant_window() {
+  if (window_owed_ == 0 || finished_ || output_.size() > max_unsent_bytes || call_->is_saturated()) return;
+  nghttp2_session_consume_stream(session_, id_, std::exchange(window_owed_, 0));
+}
+
+void Http2Stream::resume_requests() {
+  grant_window();
+  connection_.flush();
+}
+
+void Http2Stream::on_end_of_input() {
+  if (finished_) return;
+  if (reader_->is_between_messages()) return call_->on_end_of_requests();
+  finish(fail(Code::invalid_argument, "the call ended in the middle of a message"));
+}
+
+void Http2Stream::on_drain() {
+  if (call_ && !finished_) call_->on_drain();
+}
+
+void Http2Stream::send(net::SendQueue message) {
+  if (finished_) return;
+  if (message.size() > max_message_size) {
+    return finish(
+        fail(Code::invalid_argument, "the response has {} bytes, more than gRPC can carry", message.size()));
+  }
+  append_framed(output_, std::move(message), response_encoding_);
+  if (head_submitted_) {
+    nghttp2_session_resume_data(session_, id_);
+  } else {
+    submit_head(/*with_status=*/false);
+  }
+  connection_.flush();
+}
+
+void Http2Stream::finish(const Result<>& status) {
+  if (std::exchange(finished_, true)) return;
+  deadline_timer_.reset();
+  status_number_ = "0";
+  if (!status) {
+    status_number_ = std::to_string(status_number(status.error().code));
+    status_message_ = status_message(status.error().message);
+    cancellation_.request_stop();
+  }
+  if (head_submitted_) {
+    nghttp2_session_resume_data(session_, id_);
+  } else {
+    submit_head(/*with_status=*/true);
+  }
+  connection_.flush();
+}
+
+void Http2Stream::submit_head(bool with_status) {
+  head_submitted_ = true;
+  Headers headers;
+  headers.add(":status", is_grpc_ ? "200" : "415");
+  headers.add("content-type", "application/grpc");
+  headers.add("grpc-accept-encoding", "identity,deflate,gzip");
+  if (response_encoding_ != net::Encoding::identity)
+    headers.add("grpc-encoding", net::to_string(response_encoding_));
+  if (with_status) headers.add_status(status_number_, status_message_);
+
+  const nghttp2_data_provider2 data{
+      .source = {.ptr = this},
+      .read_callback = [](nghttp2_session*, std::int32_t, std::uint8_t*, std::size_t room,
+                          std::uint32_t* flags, nghttp2_data_source* source, void*) {
+        return static_cast<Http2Stream*>(source->ptr)->offer_data(room, *flags);
+      }};
+  nghttp2_submit_response2(session_, id_, headers.data(), headers.size(), with_status ? nullptr : &data);
+}
+
+nghttp2_ssize Http2Stream::offer_data(std::size_t room, std::uint32_t& flags) {
+  if (output_.empty() && !finished_) return NGHTTP2_ERR_DEFERRED;
+  flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+  if (finished_ && output_.size() <= room) {
+    flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
+    Headers trailers;
+    trailers.add_status(status_number_, status_message_);
+    nghttp2_submit_trailer(session_, id_, trailers.data(), trailers.size());
+  }
+  return static_cast<nghttp2_ssize>(std::min(room, output_.size()));
+}
+
+void Http2Stream::write_data(std::size_t size) {
+  output_.take(size, &connection_.output());
+  grant_window();
+}
+
+}  // namespace despina::grpc

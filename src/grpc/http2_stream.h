@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include <nghttp2/nghttp2.h>
+
+#include "grpc/call.h"
+#include "net/connection.h"
+#include "server/access.h"
+
+namespace despina::grpc {
+
+/// What every connection of one listener offers.
+struct Service {
+  std::vector<Method> methods;
+  const server::AccessRules& access;
+};
+
+/// gRPC on one HTTP/2 stream: its headers, deadline, messages and status.
+class Http2Stream final : public Stream {
+ public:
+  Http2Stream(nghttp2_session* session, std::int32_t id, net::Connection& connection, const Service& service)
+      : session_(session), id_(id), connection_(connection), service_(service) {}
+  /// Cancels what the RPC still has under way.
+  ~Http2Stream() override { cancellation_.request_stop(); }
+
+  void on_header(std::string_view name, std::string_view value);
+  void on_end_of_headers();
+  void on_data(std::string_view bytes);
+  void on_end_of_input();
+  void on_drain();
+
+  /// Moves the bytes that nghttp2 was promised for a DATA frame to the connection.
+  void write_data(std::size_t size);
+
+  net::Loop& loop() override { return connection_.loop(); }
+  TimePoint deadline() const override { return deadline_; }
+  std::stop_token cancellation() const override { return cancellation_.get_token(); }
+  bool ends_on_error() const override { return ends_on_error_; }
+  void send(net::SendQueue message) override;
+  void resume_requests() override;
+  void finish(const Result<>& status) override;
+
+ private:
+  Result<> start_call();
+  Result<> read_messages(std::string_view bytes);
+  void grant_window();
+  void submit_head(bool with_status);
+  nghttp2_ssize offer_data(std::size_t room, std::uint32_t& flags);
+
+  nghttp2_session* session_;
+  std::int32_t id_;
+  net::Connection& connection_;
+  const Service& service_;
+
+  // From the request's headers.
+  const Method* method_ = nullptr;
+  std::string unknown_path_;
+  std::string authority_;
+  std::string origin_;
+  std::optional<net::Encoding> request_encoding_ = net::Encoding::identity;
+  bool is_grpc_ = false;
+  bool accepts_gzip_ = false;
+  bool ends_on_error_ = false;
+  TimePoint deadline_ = TimePoint::max();
+
+  net::Loop::Timer deadline_timer_;
+  std::stop_source cancellation_;
+  std::optional<MessageReader> reader_;
+  std::size_t window_owed_ = 0;
+
+  net::Encoding response_encoding_ = net::Encoding::identity;
+  net::SendQueue output_;
+  bool head_submitted_ = false;
+  bool finished_ = false;
+  std::string status_number_;
+  std::string status_message_;
+  std::shared_ptr<Call> call_;
+};
+
+}  // namespace despina::grpc

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "grpc/http2_stream.h"
+
+namespace despina::grpc {
+
+/// HTTP/2 on one connection. nghttp2 does the protocol; this moves its bytes and hands out its streams.
+class Session final : public net::Protocol {
+ public:
+  Session(net::Connection& connection, std::shared_ptr<const Service> service);
+
+ private:
+  struct Callbacks;
+
+  std::span<char> read_space() override;
+  void on_read(std::size_t count) override;
+  void on_end_of_input() override { close(); }
+  void on_writable() override;
+  void on_drain() override;
+  void on_closed() override { streams_.clear(); }
+
+  Http2Stream* find_stream(std::int32_t id) const;
+  void on_frame(const nghttp2_frame& frame);
+  void refuse_new_streams();
+  bool is_backed_up() const;
+  void close();
+
+  net::Connection& connection_;
+  std::shared_ptr<const Service> service_;
+  std::unique_ptr<char[]> input_;
+  std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
+  std::unordered_map<std::int32_t, Http2Stream> streams_;
+  net::Loop::Timer drain_timer_;  // Runs between the two GOAWAY frames.
+  bool draining_ = false;
+  bool refusing_ = false;
+};
+
+}  // namespace despina::grpc

@@ -1,0 +1,78 @@
+#include "http/infer_encoder.h"
+
+#include "http/json_writer.h"
+
+namespace despina::http {
+namespace {
+
+void append_parameters(std::string& json, std::span<const Parameter> parameters) {
+  char before = '{';
+  for (const Parameter& parameter : parameters) {
+    json += std::exchange(before, ',');
+    append_json_string(json, parameter.name);
+    json += ':';
+    append_json_value(json, parameter.value);
+  }
+  json += '}';
+}
+
+void append_output(std::string& json, const Tensor& output, bool binary) {
+  json += R"({"name":)";
+  append_json_string(json, output.name);
+  json.append(R"(,"datatype":")").append(wire_name(output.type)).append(R"(","shape":)");
+  append_json_array(json, output.shape);
+  if (binary) {
+    json.append(R"(,"parameters":{"binary_data_size":)").append(std::to_string(output.data.size())) += '}';
+  } else {
+    json += R"(,"data":)";
+    append_json_array(json, output);
+  }
+  json += '}';
+}
+
+/// Enough that a reply of floats is rarely moved while it grows.
+std::size_t likely_json_size(const Response& response, const BinaryOutputs& binary) {
+  std::size_t size = 512;
+  for (const Tensor& output : response.outputs)
+    size += binary.contains(output.name) ? 0 : 6 * output.data.size();
+  return size;
+}
+
+}  // namespace
+
+Reply encode_infer_response(Response response, const BinaryOutputs& binary) {
+  std::string json;
+  json.reserve(likely_json_size(response, binary));
+  json += '{';
+  if (!response.id.empty()) {
+    json += R"("id":)";
+    append_json_string(json, response.id);
+    json += ',';
+  }
+  json += R"("model_name":)";
+  append_json_string(json, response.model);
+  json.append(R"(,"model_version":")").append(std::to_string(response.version)) += '"';
+  if (!response.parameters.empty()) {
+    json += R"(,"parameters":)";
+    append_parameters(json, response.parameters);
+  }
+  json += R"(,"outputs":[)";
+  for (const Tensor& output : response.outputs) {
+    if (&output != response.outputs.data()) json += ',';
+    append_output(json, output, binary.contains(output.name));
+  }
+  json += "]}";
+
+  const std::size_t json_size = json.size();
+  Reply reply = text_reply(std::move(json));
+  for (Tensor& output : response.outputs) {
+    if (binary.contains(output.name)) reply.body.append(std::move(output.data));
+  }
+  if (reply.body.size() > json_size) {
+    reply.content_type = "application/octet-stream";
+    reply.headers.append(json_size_header).append(": ").append(std::to_string(json_size)).append("\r\n");
+  }
+  return reply;
+}
+
+}  // namespace despina::http

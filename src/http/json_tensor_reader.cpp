@@ -1,0 +1,105 @@
+#include "http/json_tensor_reader.h"
+
+#include <limits>
+
+#include "base/text.h"
+#include "tensor/string_elements.h"
+
+namespace despina::http {
+namespace {
+
+namespace json = simdjson::ondemand;
+
+constexpr int max_depth = 100;
+
+std::optional<double> non_finite(std::string_view token) {
+  const bool negative = token.starts_with('-');
+  if (negative) token.remove_prefix(1);
+  if (token == "NaN") return std::numeric_limits<double>::quiet_NaN();
+  if (token == "Infinity" || token == "Inf")
+    return (negative ? -1 : 1) * std::numeric_limits<double>::infinity();
+  return std::nullopt;
+}
+
+/// Nothing if `value` is not a `T`; it is then left unread.
+template <class T>
+std::optional<T> element(json::value& value) {
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::string_view>) {
+    if (T read{}; value.get(read) == simdjson::SUCCESS) return read;
+  } else if constexpr (std::integral<T>) {
+    std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t> read = 0;
+    if (value.get(read) == simdjson::SUCCESS && std::in_range<T>(read)) return static_cast<T>(read);
+  } else {
+    using Carrier = std::conditional_t<HalfFloat<T>, float, T>;
+    if (double read = 0; value.get(read) == simdjson::SUCCESS) return T(static_cast<Carrier>(read));
+    if (const auto special = non_finite(trim(value.raw_json_token())))
+      return T(static_cast<Carrier>(*special));
+  }
+  return std::nullopt;
+}
+
+template <class T>
+class Reader {
+ public:
+  Reader(DataType type, std::size_t expected)
+      : type_(type), expected_(expected), numbers_(expected * element_size(type)) {}
+
+  std::size_t count() const { return count_; }
+
+  Result<> read(json::array array, int depth) {
+    if (depth >= max_depth) return fail(Code::invalid_argument, "it nests {} deep or more", max_depth);
+    for (json::value value : array) {
+      const std::string_view token = value.raw_json_token();
+      if (token.starts_with('[')) {
+        TRY(read(value.get_array(), depth + 1));
+      } else if (const std::optional<T> parsed = element<T>(value)) {
+        store(*parsed);
+      } else {
+        constexpr std::size_t max_shown = 40;
+        return fail(Code::invalid_argument, "element {} is {}, which is not a {} value", count_,
+                    trim(token).substr(0, max_shown), wire_name(type_));
+      }
+    }
+    return {};
+  }
+
+  Buffer finish() && {
+    return type_ == DataType::bytes ? Buffer::from_string(std::move(strings_)) : std::move(numbers_).freeze();
+  }
+
+ private:
+  void store(T value) {
+    if (count_++ >= expected_) return;  // Surplus elements are only counted, for the message.
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      append_string_element(strings_, value);
+    } else {
+      numbers_.as<T>()[count_ - 1] = value;
+    }
+  }
+
+  DataType type_;
+  std::size_t expected_;
+  std::size_t count_ = 0;
+  MutableBuffer numbers_;
+  std::string strings_;
+};
+
+}  // namespace
+
+Result<Buffer> read_json_tensor(json::array data, DataType type, ShapeView shape, std::size_t json_size) {
+  const std::optional<std::size_t> expected = element_count(shape);
+  if (!expected || *expected > json_size / 2) {
+    return fail(Code::invalid_argument,
+                "shape does not match: {} calls for more elements than the request holds", to_string(shape));
+  }
+  if (*expected == 0) return Buffer();
+  return visit_element_type(type, [&]<class T>(std::type_identity<T>) -> Result<Buffer> {
+    Reader<T> reader(type, *expected);
+    TRY(reader.read(data, 0));
+    if (reader.count() == *expected) return std::move(reader).finish();
+    return fail(Code::invalid_argument, "shape does not match: {} calls for {} elements, but there are {}",
+                to_string(shape), *expected, reader.count());
+  });
+}
+
+}  // namespace despina::http

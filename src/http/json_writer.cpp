@@ -1,0 +1,113 @@
+#include "http/json_writer.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "tensor/string_elements.h"
+
+namespace despina::http {
+namespace {
+
+constexpr std::size_t max_scalar_size = 32;
+
+char* write(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
+
+char* write(char* out, std::integral auto number) {
+  return std::to_chars(out, out + max_scalar_size, number).ptr;
+}
+
+char* write(char* out, double number) {
+  if (!std::isfinite(number)) [[unlikely]] {
+    return write(out, std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
+  }
+  char* end = std::to_chars(out, out + max_scalar_size, number).ptr;
+  const bool looks_whole = std::all_of(out, end, [](char c) { return c != '.' && c != 'e'; });
+  return looks_whole ? write(end, ".0") : end;
+}
+
+char* write(char* out, HalfFloat auto number) { return write(out, double{static_cast<float>(number)}); }
+
+/// A BOOL element, in which any byte but zero is true.
+enum class Truth : std::uint8_t {};
+char* write(char* out, Truth truth) { return write(out, truth == Truth{} ? "false" : "true"); }
+
+/// Appends each element and a comma.
+template <class T>
+void append_elements(std::string& json, std::span<const T> elements) {
+  // In blocks, so that the room set aside for the longest spelling stays small.
+  constexpr std::size_t block_size = 4096;
+  while (!elements.empty()) {
+    const std::span<const T> block = elements.first(std::min(block_size, elements.size()));
+    elements = elements.subspan(block.size());
+    const std::size_t used = json.size();
+    json.resize_and_overwrite(used + block.size() * max_scalar_size, [&](char* data, std::size_t /*size*/) {
+      char* out = data + used;
+      for (const T element : block) {
+        out = write(out, element);
+        *out++ = ',';
+      }
+      return out - data;
+    });
+  }
+}
+
+void close_array(std::string& json) {
+  if (json.back() == ',') json.pop_back();
+  json += ']';
+}
+
+}  // namespace
+
+void append_json_string(std::string& json, std::string_view text) {
+  const auto needs_escape = [](unsigned char c) { return c < 0x20 || c == '"' || c == '\\'; };
+  json += '"';
+  for (;;) {
+    const auto plain = static_cast<std::size_t>(std::ranges::find_if(text, needs_escape) - text.begin());
+    json.append(text.substr(0, plain));
+    if (plain == text.size()) break;
+    const char special = text[plain];
+    json += special < 0x20 ? std::format("\\u{:04x}", special) : std::string{'\\', special};
+    text.remove_prefix(plain + 1);
+  }
+  json += '"';
+}
+
+void append_json_value(std::string& json, const Parameter::Value& value) {
+  std::visit(
+      [&]<class T>(const T& held) {
+        if constexpr (std::is_same_v<T, std::string>) {
+          append_json_string(json, held);
+        } else if constexpr (std::is_same_v<T, bool>) {
+          json += held ? "true" : "false";
+        } else {
+          char text[max_scalar_size];
+          json.append(text, write(text, held));
+        }
+      },
+      value);
+}
+
+void append_json_array(std::string& json, ShapeView numbers) {
+  json += '[';
+  append_elements(json, numbers);
+  close_array(json);
+}
+
+void append_json_array(std::string& json, const Tensor& tensor) {
+  json += '[';
+  visit_element_type(tensor.type, [&]<class T>(std::type_identity<T>) {
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      std::string_view data = tensor.data.view();
+      while (const auto element = take_string_element(data)) {
+        append_json_string(json, *element);
+        json += ',';
+      }
+    } else {
+      append_elements(json, tensor.data.as<std::conditional_t<std::is_same_v<T, bool>, Truth, T>>());
+    }
+  });
+  close_array(json);
+}
+
+}  // namespace despina::http

@@ -1,0 +1,115 @@
+#include "http/message.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+
+namespace despina::http {
+namespace {
+
+int status_of(Code code) {
+  switch (code) {
+    case Code::invalid_argument:
+    case Code::too_large:
+    case Code::cancelled:
+      return 400;
+    case Code::permission_denied:
+      return 403;
+    case Code::not_found:
+      return 404;
+    case Code::unsupported:
+      return 501;
+    case Code::unavailable:
+      return 503;
+    case Code::deadline_exceeded:
+      return 504;
+    case Code::internal:
+      break;
+  }
+  return 500;
+}
+
+std::string_view status_line(int status) {
+  switch (status) {
+    case 200:
+      return "HTTP/1.1 200 OK\r\n";
+    case 400:
+      return "HTTP/1.1 400 Bad Request\r\n";
+    case 403:
+      return "HTTP/1.1 403 Forbidden\r\n";
+    case 404:
+      return "HTTP/1.1 404 Not Found\r\n";
+    case 405:
+      return "HTTP/1.1 405 Method Not Allowed\r\n";
+    case 501:
+      return "HTTP/1.1 501 Not Implemented\r\n";
+    case 503:
+      return "HTTP/1.1 503 Service Unavailable\r\n";
+    case 504:
+      return "HTTP/1.1 504 Gateway Timeout\r\n";
+    default:
+      return "HTTP/1.1 500 Internal Server Error\r\n";
+  }
+}
+
+}  // namespace
+
+Buffer padded_body(std::string bytes) {
+  const std::size_t size = bytes.size();
+  bytes.append(body_padding, '\0');
+  return Buffer::from_string(std::move(bytes)).slice(0, size);
+}
+
+std::optional<std::string_view> Head::header(std::string_view name) const {
+  const std::string_view text = text_;
+  for (const Field& field : fields_) {
+    if (field.name_size == name.size() &&
+        equal_ignoring_case(text.substr(field.offset, field.name_size), name)) {
+      return text.substr(field.offset + field.name_size, field.value_size);
+    }
+  }
+  return std::nullopt;
+}
+
+void Head::add_header(std::string_view name, std::string_view value) {
+  fields_.push_back({text_.size(), name.size(), value.size()});
+  text_.append(name).append(value);
+}
+
+void Head::clear_headers() {
+  text_.clear();
+  fields_.clear();
+}
+
+std::unexpected<Error> BodyRule::too_large() const {
+  return fail(Code::too_large, "the request exceeds the maximum allowed size of {} bytes{}{}", limit,
+              limit_flag.empty() ? "" : "; see ", limit_flag);
+}
+
+Reply text_reply(std::string text, std::string_view content_type) {
+  Reply reply{.content_type = content_type};
+  reply.body.append(std::move(text));
+  return reply;
+}
+
+Reply error_reply(int status, std::string_view message) {
+  constexpr std::size_t max_message_size = 8192;  // Messages quote the client, who can say a lot.
+  const nlohmann::json body{{"error", message.substr(0, max_message_size)}};
+  Reply reply = text_reply(body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  reply.status = status;
+  return reply;
+}
+
+Reply error_reply(const Error& error) { return error_reply(status_of(error.code), error.message); }
+
+void write_reply(Reply reply, const Head& head, net::SendQueue& output) {
+  const auto put = [&](auto... pieces) { (output.append(std::string_view(pieces)), ...); };
+  put(status_line(reply.status), "Content-Type: ", reply.content_type,
+      "\r\nContent-Length: ", std::to_string(reply.body.size()), "\r\n", std::string_view(reply.headers));
+  if (!head.keep_alive) put("Connection: close\r\n");
+  if (head.keep_alive && head.is_http_1_0) put("Connection: keep-alive\r\n");
+  put("\r\n");
+  if (head.method != "HEAD") reply.body.take(reply.body.size(), &output);
+}
+
+}  // namespace despina::http

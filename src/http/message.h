@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "net/send_queue.h"
+
+namespace despina::http {
+
+/// The JSON parser reads ahead, so this many readable bytes follow every body.
+inline constexpr std::size_t body_padding = 64;
+
+/// A body made from bytes that could not be read straight into their place.
+Buffer padded_body(std::string bytes);
+
+/// A request's line and headers. One serves a whole connection, so that a request allocates nothing here.
+class Head {
+ public:
+  std::string method;
+  std::string target;
+  bool is_http_1_0 = false;
+  bool keep_alive = true;
+
+  /// The target without its query.
+  std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
+
+  /// The first header of that name, in any case.
+  std::optional<std::string_view> header(std::string_view name) const;
+
+  void add_header(std::string_view name, std::string_view value);
+  void clear_headers();
+
+ private:
+  struct Field {
+    std::size_t offset;
+    std::size_t name_size;
+    std::size_t value_size;
+  };
+  std::string text_;
+  std::vector<Field> fields_;
+};
+
+/// How to take in a request's body.
+struct BodyRule {
+  std::size_t limit = 0;
+  std::string_view limit_flag;     ///< The flag that raises the limit, if one does.
+  std::size_t aligned_offset = 0;  ///< Where the body's binary part starts.
+
+  std::unexpected<Error> too_large() const;
+};
+
+struct Reply {
+  int status = 200;
+  std::string_view content_type = "application/json";
+  std::string headers;  ///< Further lines, each ending in CRLF.
+  net::SendQueue body;
+};
+
+Reply text_reply(std::string text, std::string_view content_type = "application/json");
+Reply error_reply(int status, std::string_view message);
+Reply error_reply(const Error& error);
+
+/// Appends the status line, the headers and, unless `head` asked for none, the body.
+void write_reply(Reply reply, const Head& head, net::SendQueue& output);
+
+}  // namespace despina::http

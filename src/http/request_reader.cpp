@@ -1,0 +1,130 @@
+#include "http/request_reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include <boost/beast/http/basic_parser.hpp>
+
+namespace despina::http {
+
+namespace beast = boost::beast;
+
+class RequestReader::Parser final : public beast::http::basic_parser</*isRequest=*/true> {
+ public:
+  explicit Parser(Head& head) : head_(head) {
+    header_limit(max_head_size);
+    body_limit(boost::none);  // The route sets the limit, once the head has named it.
+  }
+
+  std::string chunks;
+
+ private:
+  using Text = beast::string_view;
+  using Status = beast::error_code;
+  using Length = boost::optional<std::uint64_t>;
+
+  void on_request_impl(beast::http::verb, Text method, Text target, int version, Status&) override {
+    head_.method = method;
+    head_.target = target;
+    head_.is_http_1_0 = version == 10;
+    head_.clear_headers();
+  }
+  void on_field_impl(beast::http::field, Text name, Text value, Status&) override {
+    head_.add_header(name, value);
+  }
+  void on_header_impl(Status&) override { head_.keep_alive = keep_alive(); }
+  std::size_t on_chunk_body_impl(std::uint64_t, Text body, Status&) override {
+    chunks.append(body);
+    return body.size();
+  }
+
+  void on_response_impl(int, Text, int, Status&) override {}
+  void on_trailer_field_impl(beast::http::field, Text, Text, Status&) override {}
+  void on_body_init_impl(const Length&, Status&) override {}
+  std::size_t on_body_impl(Text body, Status&) override { return body.size(); }
+  void on_chunk_header_impl(std::uint64_t, Text, Status&) override {}
+  void on_finish_impl(Status&) override {}
+
+  Head& head_;
+};
+
+RequestReader::RequestReader() : input_(std::make_unique_for_overwrite<char[]>(max_head_size)) {}
+
+RequestReader::~RequestReader() = default;
+
+std::span<char> RequestReader::space() {
+  reading_into_body_ = !body_missing_.empty();
+  if (reading_into_body_) return body_missing_;
+  std::memmove(input_.get(), input_.get() + begin_, end_ - begin_);
+  end_ -= std::exchange(begin_, 0);
+  return {input_.get() + end_, max_head_size - end_};
+}
+
+void RequestReader::commit(std::size_t count) {
+  if (reading_into_body_) {
+    body_missing_ = body_missing_.subspan(count);
+  } else {
+    end_ += count;
+  }
+}
+
+bool RequestReader::is_idle() const { return !parser_ && unread().empty(); }
+
+Result<> RequestReader::parse() {
+  if (unread().empty()) return {};
+  beast::error_code error;
+  begin_ += parser_->put(boost::asio::buffer(unread()), error);
+  const bool wants_more = error == beast::http::error::need_more;
+  if (error == beast::http::error::header_limit || (wants_more && unread().size() == max_head_size)) {
+    return fail(Code::too_large, "the request's headers exceed the maximum allowed size of {} bytes",
+                max_head_size);
+  }
+  if (error && !wants_more)
+    return fail(Code::invalid_argument, "this is not valid HTTP/1.1: {}", error.message());
+  return {};
+}
+
+Result<bool> RequestReader::read_head() {
+  if (!parser_) {
+    // Some clients end a body with a line break that they do not count.
+    begin_ += std::min(unread().find_first_not_of("\r\n"), unread().size());
+    if (unread().empty()) return false;
+    parser_ = std::make_unique<Parser>(head_);
+  }
+  TRY(parse());
+  return parser_->is_header_done();
+}
+
+Result<> RequestReader::expect_body(const BodyRule& rule) {
+  rule_ = rule;
+  Parser& parser = *parser_;
+  parser.eager(true);
+  if (parser.chunked()) return {};
+  const std::uint64_t size = parser.content_length().value_or(0);
+  if (size > rule.limit) return rule.too_large();
+  body_ = MutableBuffer(size + body_padding, rule.aligned_offset);
+  body_missing_ = {body_.data(), size};
+  return {};
+}
+
+Result<std::optional<Buffer>> RequestReader::read_body() {
+  Parser& parser = *parser_;
+  Buffer body;
+  if (parser.chunked()) {
+    TRY(parse());
+    if (parser.chunks.size() > rule_.limit) return rule_.too_large();
+    if (!parser.is_done()) return std::nullopt;
+    body = padded_body(std::move(parser.chunks));
+  } else {
+    const std::size_t arrived = unread().copy(body_missing_.data(), body_missing_.size());
+    begin_ += arrived;
+    body_missing_ = body_missing_.subspan(arrived);
+    if (!body_missing_.empty()) return std::nullopt;
+    const std::size_t size = body_.size() - body_padding;
+    body = std::move(body_).freeze().slice(0, size);
+  }
+  parser_.reset();
+  return body;
+}
+
+}  // namespace despina::http

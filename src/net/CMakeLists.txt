@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+despina_folder(despina_inference despina_telemetry ZLIB::ZLIB)

@@ -1,0 +1,75 @@
+#include "net/loop.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+namespace despina::net {
+
+namespace asio = boost::asio;
+
+Loop::Loop(Dispatcher& dispatcher, const telemetry::Logger& log)
+    : dispatcher_(dispatcher),
+      log_(log),
+      context_(std::make_unique<asio::io_context>(/*concurrency_hint=*/1)),
+      thread_([this] { run(); }) {
+  pthread_setname_np(thread_.native_handle(), "despina-net");
+}
+
+Loop::~Loop() { stop(); }
+
+void Loop::stop() {
+  context_->stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Loop::run() {
+  const auto keep_running = asio::make_work_guard(*context_);
+  context_->run();
+}
+
+void Loop::post(Task task) { asio::post(*context_, std::move(task)); }
+
+void Loop::submit(RequestPtr request) {
+  gathered_.push_back(std::move(request));
+  schedule_end_of_pass();
+}
+
+void Loop::after_pass(Task task) {
+  after_pass_.push_back(std::move(task));
+  schedule_end_of_pass();
+}
+
+// Asio queues this behind the handlers of every socket that is already known to be ready.
+void Loop::schedule_end_of_pass() {
+  if (!std::exchange(end_scheduled_, true)) asio::post(*context_, [this] { end_pass(); });
+}
+
+void Loop::end_pass() {
+  std::vector<RequestPtr> requests = std::exchange(gathered_, {});
+  submitting_ = true;
+  dispatcher_.submit(requests, CallerThread::lend);
+  submitting_ = false;
+
+  // By index and by value, since a task may add another.
+  for (std::size_t next = 0; next < after_pass_.size(); ++next) {  // NOLINT(modernize-loop-convert)
+    Task(std::move(after_pass_[next]))();
+  }
+  after_pass_.clear();
+
+  // Answers can set pipelined requests going. Those wait for the next pass, behind the other sockets.
+  end_scheduled_ = false;
+  if (!gathered_.empty()) schedule_end_of_pass();
+}
+
+Loop::Timer Loop::start_timer(Duration delay, Task task) {
+  auto timer = std::make_shared<asio::steady_timer>(*context_, delay);
+  timer->async_wait(
+      [alive = std::weak_ptr(timer), task = std::move(task)](boost::system::error_code) mutable {
+        if (!alive.expired()) task();
+      });
+  return timer;
+}
+
+}  // namespace despina::net
