@@ -1,0 +1,8 @@
+# Engines for the tests, built like anyone else's: from the C header alone.
+foreach(source mirror.c scripted.cpp)
+  get_filename_component(name ${source} NAME_WE)
+  add_library(despina_${name} MODULE EXCLUDE_FROM_ALL ${source})
+  target_include_directories(despina_${name} PRIVATE "${PROJECT_SOURCE_DIR}/include")
+  set_target_properties(despina_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/engines")
+  add_dependencies(unit_tests despina_${name})
+endforeach()

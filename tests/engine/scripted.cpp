@@ -1,0 +1,190 @@
+// An engine that does what a test tells it to, always from a thread of its own, after `run` has returned.
+// Output OUTx is input INx.
+//
+// Config parameters:
+//   merged, stateless   "true" sets that trait.
+//   load_gate           A path. The load waits until that file exists.
+//   gate                A path. Every batch waits until that file exists, or all its callers have left.
+// Request parameters:
+//   gate                The same, for this request and those behind it in its batch.
+//   repeat              Answer this many times, then end with an empty response.
+//   fail                Fail with this message, after any repeats.
+//   call                Answer with what this other model answers.
+//   release_instance    Free the instance before waiting.
+//   refuse              Fail the whole batch with this message, from `run` itself.
+// A request whose first input is INT32 and holds -1 fails. Each response has the parameters `batch` (its
+// requests), `rows`, `instance` and `ordinal`. "started ID" and "cancelled ID" go to the log.
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <future>
+#include <list>
+#include <mutex>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "despina/engine.h"
+
+struct DespinaModel {
+  DespinaContext* context;
+  std::string gate;
+  DespinaModelTraits traits;
+  std::mutex mutex;
+  std::list<std::future<void>> batches;
+};
+
+namespace {
+
+std::atomic<const DespinaHost*> the_host;
+const DespinaHost& host() { return *the_host; }
+
+void wait_for_file(const std::string& path, const std::atomic<bool>& give_up) {
+  while (!path.empty() && !std::filesystem::exists(path) && !give_up) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+const DespinaParameter* parameter(const DespinaRequest& request, std::string_view name) {
+  const std::span parameters(request.parameters, request.parameter_count);
+  const auto found = std::ranges::find(parameters, name, &DespinaParameter::name);
+  return found == parameters.end() ? nullptr : *found;
+}
+
+bool is_poisoned(const DespinaTensor& input) {
+  const std::span values(static_cast<const std::int32_t*>(input.data),
+                         input.byte_size / sizeof(std::int32_t));
+  return input.type == DESPINA_INT32 && std::ranges::contains(values, -1);
+}
+
+/// One request's part in a batch. After its last response, nothing of the batch may be touched.
+struct Script {
+  DespinaModel& model;
+  const DespinaBatch& batch;
+  std::size_t index;
+  const DespinaRequest& request = *batch.requests[index];
+
+  void log(const std::string& event) const {
+    host().log(model.context, DESPINA_LOG_INFO, (event + ' ' + request.id).c_str());
+  }
+
+  void end(DespinaCode code, const char* error) const {
+    const DespinaResponse response{.struct_size = sizeof response, .error = error, .error_code = code};
+    host().respond(batch.sink, index, &response);
+  }
+
+  void echo(std::int64_t ordinal, bool more) const {
+    std::list<std::string> names;
+    std::list<DespinaTensor> tensors;
+    std::vector<const DespinaTensor*> outputs;
+    for (const DespinaTensor* input : std::span(request.inputs, request.input_count)) {
+      DespinaTensor& output = tensors.emplace_back(*input);
+      output.name = names.emplace_back("OUT" + std::string(input->name).substr(2)).c_str();
+      outputs.push_back(&output);
+    }
+    const auto number = [](const char* name, auto value) {
+      return DespinaParameter{sizeof(DespinaParameter), name, DESPINA_PARAMETER_INT,
+                              static_cast<std::int64_t>(value)};
+    };
+    const DespinaParameter facts[] = {number("batch", batch.request_count),
+                                      number("rows", request.inputs[0]->shape[0]),
+                                      number("instance", batch.instance), number("ordinal", ordinal)};
+    const DespinaParameter* const parameters[] = {&facts[0], &facts[1], &facts[2], &facts[3]};
+    const DespinaResponse response{.struct_size = sizeof response,
+                                   .outputs = outputs.data(),
+                                   .output_count = outputs.size(),
+                                   .parameters = parameters,
+                                   .parameter_count = std::size(parameters),
+                                   .more = more};
+    host().respond(batch.sink, index, &response);
+  }
+
+  void delegate(const char* callee) const {
+    struct Caller {
+      DespinaSink* sink;
+      std::size_t index;
+    };
+    DespinaRequest nested = request;
+    nested.parameter_count = 0;
+    const auto pass_on = [](void* user, const DespinaResponse* response) {
+      const auto* caller = static_cast<Caller*>(user);
+      host().respond(caller->sink, caller->index, response);
+      if (!response->more) delete caller;
+    };
+    host().infer(model.context, callee, -1, &nested, batch.sink, index, pass_on,
+                 new Caller{batch.sink, index});
+  }
+
+  void wait() const {
+    log("started");
+    if (parameter(request, "release_instance") != nullptr) host().release_instance(batch.sink);
+    std::atomic<bool> abandoned = false;
+    host().on_cancel(
+        batch.sink, [](void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; }, &abandoned);
+    const DespinaParameter* gate = parameter(request, "gate");
+    wait_for_file(gate == nullptr ? model.gate : gate->string, abandoned);
+    host().on_cancel(batch.sink, nullptr, nullptr);
+  }
+
+  void play() const {
+    wait();
+    if (host().is_cancelled(batch.sink, index)) {
+      log("cancelled");
+      return end(DESPINA_CANCELLED, "cancelled");
+    }
+    if (const auto* callee = parameter(request, "call")) return delegate(callee->string);
+    const DespinaParameter* repeat = parameter(request, "repeat");
+    for (std::int64_t ordinal = 0; repeat != nullptr && ordinal < repeat->integer; ++ordinal)
+      echo(ordinal, true);
+    if (const auto* failure = parameter(request, "fail")) return end(DESPINA_INTERNAL, failure->string);
+    if (is_poisoned(*request.inputs[0])) return end(DESPINA_INVALID_ARGUMENT, "the input holds -1");
+    if (repeat != nullptr) return end({}, nullptr);
+    echo(0, false);
+  }
+};
+
+DespinaError* load(const DespinaModelSource* source, DespinaModel** model) {
+  const nlohmann::json parameters = nlohmann::json::parse(source->config_json).at("parameters");
+  const auto setting = [&](const char* name) {
+    return parameters.contains(name) ? parameters[name].at("string_value").get<std::string>() : "";
+  };
+  wait_for_file(setting("load_gate"), false);
+  *model = new DespinaModel{source->context,
+                            setting("gate"),
+                            {.struct_size = sizeof(DespinaModelTraits),
+                             .merged = setting("merged") == "true",
+                             .stateless = setting("stateless") == "true"}};
+  return nullptr;
+}
+
+DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
+  if (const auto* refusal = parameter(*batch->requests[0], "refuse")) {
+    return host().error(DESPINA_UNAVAILABLE, refusal->string);
+  }
+  const std::scoped_lock lock(model->mutex);
+  model->batches.remove_if([](const std::future<void>& done) {
+    return done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  model->batches.push_back(std::async(std::launch::async, [model, batch, count = batch->request_count] {
+    for (std::size_t index = 0; index < count; ++index) Script{*model, *batch, index}.play();
+  }));
+  return nullptr;
+}
+
+}  // namespace
+
+const DespinaEngine* despina_engine(const DespinaHost* given) {
+  static constexpr DespinaEngine engine{
+      .struct_size = sizeof engine,
+      .abi = DESPINA_ENGINE_ABI,
+      .load = load,
+      .describe = [](DespinaModel* model) -> const DespinaModelTraits* { return &model->traits; },
+      .run = run,
+      .unload = [](DespinaModel* model) { delete model; }};
+  the_host = given;
+  return &engine;
+}
