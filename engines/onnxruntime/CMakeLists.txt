@@ -28,3 +28,7 @@ despina_unit_tests(onnxruntime_test onnxruntime_engine)
 if(TARGET onnxruntime_test)
   target_include_directories(onnxruntime_test PRIVATE "${PROJECT_SOURCE_DIR}/src")
 endif()
+
+add_library(custom_op MODULE testing/custom_op.cpp)
+target_link_libraries(custom_op PRIVATE onnxruntime_engine)
+set_target_properties(custom_op PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

@@ -39,7 +39,19 @@ void mark_used(const File& file) {
 }
 
 /// A writer holds a lock on its draft, and the system lifts that lock however the writer ends.
-bool try_lock(const File& draft) { return flock(draft.descriptor(), LOCK_EX | LOCK_NB) == 0; }
+void remove_if_abandoned(const fs::path& draft) {
+  const File file = File::open(draft);
+  if (flock(file.descriptor(), LOCK_EX | LOCK_NB) == 0) fs::remove(draft);
+}
+
+/// Somebody may clear a new draft away in the moment before it is locked.
+File locked_draft(const fs::path& prefix) {
+  while (true) {
+    File draft = File::create_unique(prefix);
+    flock(draft.descriptor(), LOCK_EX);
+    if (draft.status().st_nlink > 0) return draft;
+  }
+}
 
 void make_private_folder(const fs::path& folder) {
   if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
@@ -56,6 +68,7 @@ void sync_folder(const fs::path& folder) {
 }  // namespace
 
 std::optional<Cache::Entry> Cache::find(std::string_view key) const {
+  if (folder_.empty()) return std::nullopt;
   try {
     const File file = File::open(path_of(key));
     const uid_t owner = file.status().st_uid;
@@ -71,6 +84,7 @@ std::optional<Cache::Entry> Cache::find(std::string_view key) const {
 }
 
 Cache::Entry Cache::store(std::string_view key, std::string_view content) const {
+  if (folder_.empty()) throw std::system_error(ENOENT, std::generic_category(), "no cache folder is set");
   const std::uint64_t size = content.size() + digest_length;
   if (size > limit_) {
     throw std::system_error(EFBIG, std::generic_category(),
@@ -80,8 +94,7 @@ Cache::Entry Cache::store(std::string_view key, std::string_view content) const 
   trim_to(limit_ - size);
 
   const fs::path path = path_of(key);
-  const File draft = File::create_unique(fs::path(path).replace_extension(draft_suffix));
-  try_lock(draft);
+  const File draft = locked_draft(fs::path(path).replace_extension(draft_suffix));
   try {
     draft.append(content);
     draft.append(digest({key, content}));
@@ -122,8 +135,8 @@ void Cache::trim_to(std::uint64_t size) const {
     try {
       if (suffix_of(name) == entry_suffix) {
         entries.push_back({file.last_write_time(), file.file_size(), file.path()});
-      } else if (suffix_of(name).starts_with(draft_suffix) && try_lock(File::open(file))) {
-        fs::remove(file);
+      } else if (suffix_of(name).starts_with(draft_suffix)) {
+        remove_if_abandoned(file);
       }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): somebody else removed it first.
     }

@@ -23,6 +23,7 @@ class Cache {
     std::string_view content;  ///< Starts on a page boundary.
   };
 
+  /// With an empty path for a folder, nothing is ever found or stored.
   Cache(std::filesystem::path folder, std::uint64_t limit) : folder_(std::move(folder)), limit_(limit) {}
 
   /// Gives nothing if the entry is missing, damaged, or was written by another user. A key is any text.

@@ -2,11 +2,11 @@
 
 #include <cstring>
 #include <utility>
-#include <vector>
 
 #include <malloc.h>
 #include <onnxruntime_session_options_config_keys.h>
 
+#include "hoist.h"
 #include "model_files.h"
 
 namespace despina::onnx {
@@ -18,22 +18,6 @@ using WeightsSize = std::uint64_t;
 /// Newer than the headers. An older runtime ignores it, and holds a copy of the weights while a session
 /// opens.
 constexpr const char* borrow_external_files = "session.use_external_initializer_file_buffers_directly";
-
-/// Sessions take shared initializers by name, and two branches may give one name to different tensors.
-std::vector<const Outline::Tensor*> uniquely_named_initializers(const Outline& outline) {
-  std::multimap<std::string_view, const Outline::Tensor*> by_name;
-  const auto add = [&](const Outline::Graph& graph) {
-    for (const Outline::Tensor& tensor : graph.initializers) by_name.emplace(tensor.name, &tensor);
-  };
-  add(outline.main);
-  for (const Outline::Graph& graph : outline.nested) add(graph);
-
-  std::vector<const Outline::Tensor*> unique;
-  for (const auto& [name, tensor] : by_name) {
-    if (by_name.count(name) == 1) unique.push_back(tensor);
-  }
-  return unique;
-}
 
 }  // namespace
 
@@ -47,8 +31,13 @@ File optimise(const SessionSetup& setup, const std::filesystem::path& model) {
                          image.path().filename().c_str());
   const Ort::Session saves_as_it_opens(setup.runtime.environment(), model.c_str(), options);
 
+  const std::string optimised = graph.read();
+  for (const std::string& location : read_outline(optimised).external_files) {
+    if (location != image.path().filename())
+      throw Ort::Exception("it still refers to " + location, ORT_NOT_IMPLEMENTED);
+  }
   const WeightsSize weights_size = image.status().st_size;
-  image.append(graph.map().bytes());
+  image.append(hoist_external_initializers(optimised, image.map().bytes()));
   image.append({reinterpret_cast<const char*>(&weights_size), sizeof weights_size});
   return image;
 }
@@ -71,9 +60,7 @@ Graph::Graph(const SessionSetup& setup, Mapping mapping, std::string_view image)
   const std::string_view weights = image.substr(0, weights_size);
   model_ = image.substr(weights_size);
   outline_ = read_outline(model_);
-  if (outline_.external_files.size() > 1) {
-    throw Ort::Exception("it still refers to the model's own files", ORT_NOT_IMPLEMENTED);
-  }
+
   for (const std::string& location : outline_.external_files) external_files_[location] = weights;
   share_initializers(weights);
 }
@@ -81,13 +68,13 @@ Graph::Graph(const SessionSetup& setup, Mapping mapping, std::string_view image)
 /// The runtime shares a packed matrix between sessions only if they were handed the same initializer.
 void Graph::share_initializers(std::string_view weights) {
   const auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-  for (const Outline::Tensor* tensor : uniquely_named_initializers(outline_)) {
-    if (tensor->file.empty()) continue;
-    const std::string_view data = weights.substr(tensor->offset, tensor->length);
+  for (const Outline::Tensor& tensor : outline_.graphs.front().initializers) {
+    if (tensor.file.empty()) continue;
+    const std::string_view data = weights.substr(tensor.offset, tensor.length);
     shared_initializers_.emplace(
-        tensor->name,
-        Ort::Value::CreateTensor(memory, const_cast<char*>(data.data()), data.size(), tensor->shape.data(),
-                                 tensor->shape.size(), static_cast<ONNXTensorElementDataType>(tensor->type)));
+        tensor.name,
+        Ort::Value::CreateTensor(memory, const_cast<char*>(data.data()), data.size(), tensor.shape.data(),
+                                 tensor.shape.size(), static_cast<ONNXTensorElementDataType>(tensor.type)));
   }
 }
 

@@ -29,25 +29,28 @@ const DespinaTensor* input_holding(const void* data, const DespinaRequest& reque
 
 /// The model is known to be sound, so a kernel that fails was given values or shapes that it cannot take.
 /// The runtime's codes do not tell that from a lack of memory; only its words do.
-DespinaCode code_of(const Ort::Status& status) {
+Failure failure_of(const Ort::Status& status) {
   const std::string message = status.GetErrorMessage();
-  if (message.contains("bad_alloc") || message.contains("Failed to allocate")) return DESPINA_TOO_LARGE;
-  return status.GetErrorCode() == ORT_NOT_IMPLEMENTED ? DESPINA_UNSUPPORTED : DESPINA_INVALID_ARGUMENT;
+  if (message.contains("bad_alloc") || message.contains("Failed to allocate")) {
+    return {DESPINA_TOO_LARGE, "the run needs more memory than there is: {}", message};
+  }
+  const bool unsupported = status.GetErrorCode() == ORT_NOT_IMPLEMENTED;
+  return {unsupported ? DESPINA_UNSUPPORTED : DESPINA_INVALID_ARGUMENT, "{}", message};
 }
 
 }  // namespace
 
-Instance::Instance(const DespinaHost& host, const Signature& signature, const Options& options)
-    : host_(host), signature_(signature) {
+Instance::Instance(const SessionSetup& setup) : host_(*setup.log.host), scratch_(setup.runtime.scratch()) {
   // The caller hears of a failed run. Logging it too would let any client fill the log.
   run_options_.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  if (options.arena && options.shrink_arena) {
+  if (setup.options.memory == Memory::shrinking_arena) {
     run_options_.AddConfigEntry(kOrtRunOptionsConfigEnableMemoryArenaShrinkage, "cpu:0");
   }
 }
 
 void Instance::run(Ort::Session& session, const DespinaBatch& batch) {
   const DespinaRequest& request = *batch.requests[0];
+  const Scratch::Use use(scratch_);
   try {
     wrap_inputs(request);
     if (request.output_count > 0) execute(session, request, batch.sink);
@@ -60,10 +63,8 @@ void Instance::run(Ort::Session& session, const DespinaBatch& batch) {
 }
 
 void Instance::wrap_inputs(const DespinaRequest& request) {
-  for (const DespinaTensor* given : std::span(request.inputs, request.input_count)) {
-    DespinaTensor input = *given;
-    // A config cannot describe a scalar, and gives it the shape [1].
-    if (input.rank == 1 && input.shape[0] == 1 && signature_.is_scalar_input(input.name)) input.rank = 0;
+  for (std::size_t i = 0; i < request.input_count; ++i) {
+    const DespinaTensor& input = *request.inputs[i];
     input_names_.push_back(input.name);
     inputs_.push_back(input.type == DESPINA_BYTES
                           ? to_string_value(input)
@@ -92,7 +93,7 @@ void Instance::execute(Ort::Session& session, const DespinaRequest& request, Des
     run_options_.UnsetTerminate();
     if (!status.IsOK()) throw Failure(DESPINA_CANCELLED, "the run was stopped, as nobody waits for it");
   }
-  if (!status.IsOK()) throw Failure(code_of(status), "{}", status.GetErrorMessage());
+  if (!status.IsOK()) throw failure_of(status);
 }
 
 void Instance::respond(const DespinaRequest& request, DespinaSink* sink) {

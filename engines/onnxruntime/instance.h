@@ -5,8 +5,7 @@
 #include <onnxruntime_cxx_api.h>
 
 #include "despina/engine.h"
-#include "options.h"
-#include "signature.h"
+#include "session_setup.h"
 
 namespace despina::onnx {
 
@@ -14,7 +13,7 @@ namespace despina::onnx {
 /// them.
 class alignas(64) Instance {
  public:
-  Instance(const DespinaHost& host, const Signature& signature, const Options& options);
+  explicit Instance(const SessionSetup& setup);
 
   /// Answers the batch's one request, or throws without having answered it.
   void run(Ort::Session& session, const DespinaBatch& batch);
@@ -27,7 +26,7 @@ class alignas(64) Instance {
   void clear();
 
   const DespinaHost& host_;
-  const Signature& signature_;
+  Scratch& scratch_;
   Ort::MemoryInfo memory_ = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
   Ort::RunOptions run_options_;
   bool terminated_ = false;

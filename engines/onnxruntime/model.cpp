@@ -59,9 +59,7 @@ void Model::load(const std::filesystem::path& file, const DespinaModelSource& so
   traits_.predictable =
       is_predictable(graph_->outline()) && !signature_->has_strings() && !setup_.options.openvino;
   if (prepared.weights == Weights::copied) traits_.max_width = first_width;
-  for (std::uint32_t i = 0; i < source.instance_count; ++i) {
-    instances_.emplace_back(*setup_.log.host, *signature_, setup_.options);
-  }
+  for (std::uint32_t i = 0; i < source.instance_count; ++i) instances_.emplace_back(setup_);
 
   sessions_.emplace(session_source(source), std::move(prepared.session), first_width, stopgap);
   // A lone request to a large model will want every core.
@@ -79,10 +77,12 @@ void Model::describe(const Ort::Session& session) {
 Model::Sessions::Source Model::session_source(const DespinaModelSource& source) {
   const auto open = [this](std::uint32_t width) -> std::optional<Ort::Session> {
     try {
-      return graph_->open(width);
+      Ort::Session session = graph_->open(width);
+      setup_.log(DESPINA_LOG_VERBOSE, "opened a session of width {}", width);
+      return session;
     } catch (const std::exception& error) {
-      setup_.log(DESPINA_LOG_WARNING, "cannot open a session of {} threads, so runs will be slower: {}",
-                 width, error.what());
+      setup_.log(DESPINA_LOG_WARNING, "cannot open a session of width {}, so runs will be slower: {}", width,
+                 error.what());
       return std::nullopt;
     }
   };

@@ -109,6 +109,11 @@ bool shrinks_cpu_arena(const Settings& parameters) {
   return cpu;
 }
 
+Memory memory_of(const Settings& parameters) {
+  const Memory pooled = shrinks_cpu_arena(parameters) ? Memory::shrinking_arena : Memory::scratch;
+  return parameters.flag("enable_mem_arena").value_or(true) ? pooled : Memory::heap;
+}
+
 }  // namespace
 
 Options read_options(std::string_view config_json, std::string_view settings_json) {
@@ -123,9 +128,8 @@ Options read_options(std::string_view config_json, std::string_view settings_jso
       .intra_op_threads = threads.number("intra_op_thread_count", Options::max_threads),
       .inter_op_threads = threads.number("inter_op_thread_count", Options::max_threads),
       .parallel = parameters.number("execution_mode", 1) == 1,
-      .arena = parameters.flag("enable_mem_arena").value_or(true),
-      .memory_pattern = parameters.flag("enable_mem_pattern"),
-      .shrink_arena = shrinks_cpu_arena(parameters),
+      .memory = memory_of(parameters),
+      .memory_pattern = parameters.flag("enable_mem_pattern").value_or(false),
       .device_allocator_for_initializers =
           parameters.flag("session.use_device_allocator_for_initializers").value_or(false),
       .level = level_of(config),

@@ -4,49 +4,13 @@
 #include <utility>
 
 #include "failure.h"
+#include "onnx_fields.h"
 #include "wire.h"
 
 namespace despina::onnx {
 namespace {
 
-// Field numbers from onnx.proto.
-namespace model_field {
-enum : std::uint64_t { ir_version = 1, graph = 7, function = 25 };
-}
-namespace function_field {
-enum : std::uint64_t { node = 7 };
-}
-namespace graph_field {
-enum : std::uint64_t { node = 1, initializer = 5, input = 11, sparse_initializer = 15 };
-}
-namespace node_field {
-enum : std::uint64_t { input = 1, output = 2, op = 4, attribute = 5, domain = 7 };
-}
-namespace attribute_field {
-enum : std::uint64_t { tensor = 5, graph = 6, tensors = 10, graphs = 11, sparse = 22, sparses = 23 };
-}
-namespace tensor_field {
-enum : std::uint64_t { dims = 1, type = 2, name = 8, external_data = 13, data_location = 14 };
-}
-namespace sparse_field {
-enum : std::uint64_t { values = 1, indices = 2 };
-}
-namespace pair_field {
-enum : std::uint64_t { key = 1, value = 2 };
-}
-namespace value_info_field {
-enum : std::uint64_t { name = 1 };
-}
-
 constexpr int max_nesting = 64;
-
-std::string_view field_of(std::string_view message, std::uint64_t number) {
-  std::string_view found;
-  for (WireReader reader(message); const auto field = reader.next();) {
-    if (field->number == number) found = field->bytes;
-  }
-  return found;
-}
 
 void append_dims(const WireReader::Field& field, std::vector<std::int64_t>& shape) {
   if (field.varint) shape.push_back(static_cast<std::int64_t>(*field.varint));
@@ -68,7 +32,7 @@ class OutlineReader {
   Outline read_model(std::string_view message) && {
     for (WireReader reader(message); const auto field = reader.next();) {
       if (field->number == model_field::ir_version) outline_.ir_version = field->varint.value_or(0);
-      if (field->number == model_field::graph) read_graph(field->bytes, outline_.main);
+      if (field->number == model_field::graph) read_graph(field->bytes, outline_.graphs.front());
       if (field->number == model_field::function) read_function(field->bytes);
     }
     return std::move(outline_);
@@ -86,9 +50,9 @@ class OutlineReader {
       throw Failure(DESPINA_INVALID_ARGUMENT, "the model nests graphs more than {} deep", max_nesting);
     }
     for (WireReader reader(message); const auto field = reader.next();) {
-      const auto& [number, varint, bytes] = *field;
+      const auto& [number, varint, bytes, encoded] = *field;
       if (number == graph_field::node) graph.nodes.push_back(read_node(bytes));
-      if (number == graph_field::initializer) graph.initializers.push_back(read_tensor(bytes));
+      if (number == graph_field::initializer) graph.initializers.push_back(note_tensor(bytes));
       if (number == graph_field::input) graph.inputs.push_back(field_of(bytes, value_info_field::name));
       if (number == graph_field::sparse_initializer) read_sparse_tensor(bytes);
     }
@@ -98,7 +62,7 @@ class OutlineReader {
   Outline::Node read_node(std::string_view message) {
     Outline::Node node;
     for (WireReader reader(message); const auto field = reader.next();) {
-      const auto& [number, varint, bytes] = *field;
+      const auto& [number, varint, bytes, encoded] = *field;
       if (number == node_field::input) node.inputs.push_back(bytes);
       if (number == node_field::output) node.outputs.push_back(bytes);
       if (number == node_field::op) node.op = bytes;
@@ -110,38 +74,23 @@ class OutlineReader {
 
   void read_attribute(std::string_view message) {
     for (WireReader reader(message); const auto field = reader.next();) {
-      const auto& [number, varint, bytes] = *field;
-      if (number == attribute_field::tensor || number == attribute_field::tensors) read_tensor(bytes);
+      const auto& [number, varint, bytes, encoded] = *field;
+      if (number == attribute_field::tensor || number == attribute_field::tensors) note_tensor(bytes);
       if (number == attribute_field::sparse || number == attribute_field::sparses) read_sparse_tensor(bytes);
       if (number == attribute_field::graph || number == attribute_field::graphs) {
-        Outline::Graph graph;
-        read_graph(bytes, graph);
-        outline_.nested.push_back(std::move(graph));
+        read_graph(bytes, outline_.graphs.emplace_back());
       }
     }
   }
 
   void read_sparse_tensor(std::string_view message) {
-    read_tensor(field_of(message, sparse_field::values));
-    read_tensor(field_of(message, sparse_field::indices));
+    note_tensor(field_of(message, sparse_field::values));
+    note_tensor(field_of(message, sparse_field::indices));
   }
 
-  Outline::Tensor read_tensor(std::string_view message) {
-    Outline::Tensor tensor;
-    bool external = false;
-    for (WireReader reader(message); const auto field = reader.next();) {
-      const auto& [number, varint, bytes] = *field;
-      if (number == tensor_field::dims) append_dims(*field, tensor.shape);
-      if (number == tensor_field::type) tensor.type = static_cast<int>(varint.value_or(0));
-      if (number == tensor_field::name) tensor.name = bytes;
-      if (number == tensor_field::external_data) read_external_data(bytes, tensor);
-      if (number == tensor_field::data_location) external = varint == 1U;
-    }
-    if (external) {
-      outline_.external_files.emplace(tensor.file);
-    } else {
-      tensor.file = {};
-    }
+  Outline::Tensor note_tensor(std::string_view message) {
+    Outline::Tensor tensor = read_tensor(message);
+    if (!tensor.file.empty()) outline_.external_files.emplace(tensor.file);
     return tensor;
   }
 
@@ -150,6 +99,21 @@ class OutlineReader {
 };
 
 }  // namespace
+
+Outline::Tensor read_tensor(std::string_view message) {
+  Outline::Tensor tensor;
+  bool external = false;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    const auto& [number, varint, bytes, encoded] = *field;
+    if (number == tensor_field::dims) append_dims(*field, tensor.shape);
+    if (number == tensor_field::type) tensor.type = static_cast<int>(varint.value_or(0));
+    if (number == tensor_field::name) tensor.name = bytes;
+    if (number == tensor_field::external_data) read_external_data(bytes, tensor);
+    if (number == tensor_field::data_location) external = varint == 1U;
+  }
+  if (!external) tensor.file = {};
+  return tensor;
+}
 
 Outline read_outline(std::string_view model) {
   const bool is_ort_format = model.size() >= 8 && model.substr(4, 4) == "ORTM";

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <set>
 #include <string>
 #include <string_view>
@@ -33,10 +34,12 @@ struct Outline {
   };
 
   std::uint64_t ir_version = 0;
-  Graph main;
-  std::vector<Graph> nested;  ///< The branches and bodies of control flow, at any depth.
+  /// The main graph, and then the branches and bodies of control flow at any depth.
+  std::deque<Graph> graphs{1};
   std::set<std::string> external_files;
 };
+
+Outline::Tensor read_tensor(std::string_view message);
 
 /// Throws a `Failure` if `model` is not a protobuf message. The runtime's own format gives an empty outline.
 Outline read_outline(std::string_view model);

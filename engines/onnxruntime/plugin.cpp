@@ -4,6 +4,8 @@
 #include <exception>
 #include <new>
 
+#include <malloc.h>
+
 #include "despina/engine.h"
 #include "failure.h"
 #include "model.h"
@@ -40,7 +42,10 @@ DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
   return guarded([&] { model->run(*batch); });
 }
 
-void unload(DespinaModel* model) { delete model; }
+void unload(DespinaModel* model) {
+  delete model;
+  malloc_trim(0);  // Or the heap would keep most of the weights' pages.
+}
 
 }  // namespace
 

@@ -67,16 +67,17 @@ const Family* family_of(const Outline::Node& node) {
 
 bool is_predictable(const Outline& outline) {
   if (outline.ir_version == 0) return false;
+  const Outline::Graph& graph = outline.graphs.front();
 
   // The tensors whose values are known to follow from the model and the shapes of its inputs.
   std::unordered_set<std::string_view> settled{""};
-  for (const Outline::Tensor& tensor : outline.main.initializers) settled.insert(tensor.name);
+  for (const Outline::Tensor& tensor : graph.initializers) settled.insert(tensor.name);
   // From IR version 4, an initializer that is also an input is only that input's default.
   if (outline.ir_version >= 4) {
-    for (const std::string_view input : outline.main.inputs) settled.erase(input);
+    for (const std::string_view input : graph.inputs) settled.erase(input);
   }
 
-  for (const Outline::Node& node : outline.main.nodes) {
+  for (const Outline::Node& node : graph.nodes) {
     const Family* family = family_of(node);
     if (family == nullptr) return false;
     bool reads_values = false;

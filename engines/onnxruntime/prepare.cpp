@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <ranges>
 #include <system_error>
 #include <utility>
 
@@ -16,12 +17,8 @@ namespace fs = std::filesystem;
 constexpr std::uintmax_t small_model_size = 1 << 20;
 
 bool is_small(const fs::path& model) {
-  std::uintmax_t size = fs::file_size(model);
-  if (size > small_model_size) return false;
-  for (const std::string& location : read_outline(File::open(model).read()).external_files) {
-    size += open_external_data(model, location).status().st_size;
-  }
-  return size <= small_model_size;
+  return fs::file_size(model) <= small_model_size &&
+         read_outline(File::open(model).read()).external_files.empty();
 }
 
 /// The optimiser picks layouts and kernels by these.
@@ -41,11 +38,9 @@ std::string cache_key(const SessionSetup& setup, const Fingerprint& fingerprint)
 
 /// Unpacked, these operators take another path, which is far slower and rounds differently.
 bool needs_packing(const Outline& outline) {
-  const auto has_such_node = [](const Outline::Graph& graph) {
-    return std::ranges::any_of(
-        graph.nodes, [](const Outline::Node& node) { return node.op == "MatMulNBits" || node.op == "QMoE"; });
-  };
-  return has_such_node(outline.main) || std::ranges::any_of(outline.nested, has_such_node);
+  return std::ranges::any_of(
+      outline.graphs | std::views::transform(&Outline::Graph::nodes) | std::views::join,
+      [](const Outline::Node& node) { return node.op == "MatMulNBits" || node.op == "QMoE"; });
 }
 
 Prepared open_first(std::unique_ptr<Graph> graph, Weights weights, std::uint32_t width,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "failure.h"
 
@@ -15,6 +16,11 @@ namespace {
 constexpr const char* remedy =
     "Install it with `pip install --upgrade onnxruntime`, and set DESPINA_ONNXRUNTIME_LIBRARY to the file "
     "onnxruntime/capi/libonnxruntime.so.* in that package";
+
+/// Enough that the runs of most models never wait for a page.
+constexpr std::size_t scratch_kept_when_idle = std::size_t{64} << 20;
+
+std::size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * getpagesize(); }
 
 std::string default_library() {
   const char* named = std::getenv("DESPINA_ONNXRUNTIME_LIBRARY");
@@ -71,6 +77,20 @@ Runtime::Runtime(void* handle, std::string path) : handle_(handle), path_(std::m
   version_ += api->GetBuildInfoString();
   environment_ = Ort::Env(ORT_LOGGING_LEVEL_FATAL, "despina", discard, nullptr);
   environment_.DisableTelemetryEvents();
+  allocator_.memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+  environment_.RegisterAllocator(&allocator_);
+}
+
+Runtime::Allocator::Allocator()
+    : OrtAllocator{.version = ORT_API_VERSION}, scratch(physical_memory(), scratch_kept_when_idle) {
+  // The runtime's kernels do not check for null. They expect std::bad_alloc, as its own allocator throws.
+  Alloc = [](OrtAllocator* self, std::size_t size) {
+    return static_cast<Allocator*>(self)->scratch.allocate(size);
+  };
+  Free = [](OrtAllocator* self, void* block) { static_cast<Allocator*>(self)->scratch.free(block); };
+  Info = [](const OrtAllocator* self) -> const OrtMemoryInfo* {
+    return static_cast<const Allocator*>(self)->memory;
+  };
 }
 
 }  // namespace despina::onnx

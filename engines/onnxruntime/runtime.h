@@ -4,6 +4,8 @@
 
 #include <onnxruntime_cxx_api.h>
 
+#include "scratch.h"
+
 namespace despina::onnx {
 
 /// ONNX Runtime, opened from its maker's library. Nothing in `Ort::` may be used before `open` has returned.
@@ -19,12 +21,23 @@ class Runtime {
   /// Tells apart the builds that might optimise a graph differently.
   const std::string& version() const { return version_; }
 
+  /// Serves the sessions that opt for the environment's allocator.
+  Scratch& scratch() const { return allocator_.scratch; }
+
  private:
+  struct Allocator : OrtAllocator {
+    Allocator();
+
+    mutable Scratch scratch;
+    Ort::MemoryInfo memory{nullptr};
+  };
+
   Runtime(void* handle, std::string path);
 
   void* handle_;
   std::string path_;
   std::string version_;
+  Allocator allocator_;
   Ort::Env environment_{nullptr};
 };
 

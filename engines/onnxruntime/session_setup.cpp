@@ -43,8 +43,10 @@ Ort::SessionOptions SessionSetup::for_running(GraphOptimizationLevel level, std:
     session.AddConfigEntry(kOrtSessionOptionsConfigAllowInterOpSpinning, "0");
   }
 
-  if (!options.arena) session.DisableCpuMemArena();
-  if (!options.memory_pattern.value_or(true)) session.DisableMemPattern();
+  if (options.memory != Memory::shrinking_arena) session.DisableCpuMemArena();
+  if (options.memory == Memory::scratch)
+    session.AddConfigEntry(kOrtSessionOptionsConfigUseEnvAllocators, "1");
+  if (!options.memory_pattern) session.DisableMemPattern();
   if (options.device_allocator_for_initializers) {
     session.AddConfigEntry(kOrtSessionOptionsUseDeviceAllocatorForInitializers, "1");
   }

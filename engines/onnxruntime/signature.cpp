@@ -56,19 +56,11 @@ Signature::Signature(const Ort::Session& session, const Log& log) {
   }
   if (outputs_.empty())
     throw Failure(DESPINA_UNSUPPORTED, "the model has no output that a response can carry");
-
-  for (const DespinaTensorSpec* input : inputs_) {
-    if (input->rank == 0 && !input->any_rank) scalar_inputs_.emplace_back(input->name);
-  }
 }
 
 bool Signature::has_strings() const {
   return std::ranges::any_of(tensors_,
                              [](const Tensor& tensor) { return tensor.spec.type == DESPINA_BYTES; });
-}
-
-bool Signature::is_scalar_input(const char* name) const {
-  return std::ranges::contains(scalar_inputs_, name);
 }
 
 const DespinaTensorSpec* Signature::add(std::string name, const Ort::TypeInfo& type, bool optional) {

@@ -4,7 +4,6 @@
 #include <deque>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <onnxruntime_cxx_api.h>
@@ -26,7 +25,6 @@ class Signature {
   std::span<const DespinaTensorSpec* const> outputs() const { return outputs_; }
 
   bool has_strings() const;
-  bool is_scalar_input(const char* name) const;
 
  private:
   struct Tensor {
@@ -40,7 +38,6 @@ class Signature {
   std::deque<Tensor> tensors_;
   std::vector<const DespinaTensorSpec*> inputs_;
   std::vector<const DespinaTensorSpec*> outputs_;
-  std::vector<std::string_view> scalar_inputs_;
 };
 
 }  // namespace despina::onnx

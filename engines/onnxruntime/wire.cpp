@@ -11,23 +11,41 @@ Failure malformed() {
   return {DESPINA_INVALID_ARGUMENT, "the file is not an ONNX model, or is cut short or damaged"};
 }
 
+std::string encode_varint(std::uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  return bytes + static_cast<char>(value);
+}
+
+std::string encode_tag(std::uint64_t number, WireType type) {
+  return encode_varint(number << 3 | static_cast<std::uint64_t>(type));
+}
+
 }  // namespace
 
 std::optional<WireReader::Field> WireReader::next() {
   if (done()) return std::nullopt;
+  const std::string_view start = rest_;
   const std::uint64_t tag = varint();
-  const std::uint64_t number = tag >> 3;
+  Field field{.number = tag >> 3};
   switch (static_cast<WireType>(tag & 7)) {
     case WireType::varint:
-      return Field{.number = number, .varint = varint()};
+      field.varint = varint();
+      break;
     case WireType::fixed64:
-      return Field{.number = number, .bytes = take(8)};
+      field.bytes = take(8);
+      break;
     case WireType::sized:
-      return Field{.number = number, .bytes = take(varint())};
+      field.bytes = take(varint());
+      break;
     case WireType::fixed32:
-      return Field{.number = number, .bytes = take(4)};
+      field.bytes = take(4);
+      break;
+    default:
+      throw malformed();
   }
-  throw malformed();
+  field.encoded = start.substr(0, start.size() - rest_.size());
+  return field;
 }
 
 std::uint64_t WireReader::varint() {
@@ -45,6 +63,22 @@ std::string_view WireReader::take(std::uint64_t size) {
   const std::string_view taken = rest_.substr(0, size);
   rest_.remove_prefix(size);
   return taken;
+}
+
+std::string_view field_of(std::string_view message, std::uint64_t number) {
+  std::string_view found;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == number) found = field->bytes;
+  }
+  return found;
+}
+
+std::string encode(std::uint64_t number, std::uint64_t value) {
+  return encode_tag(number, WireType::varint) + encode_varint(value);
+}
+
+std::string encode(std::uint64_t number, std::string_view bytes) {
+  return (encode_tag(number, WireType::sized) + encode_varint(bytes.size())).append(bytes);
 }
 
 }  // namespace despina::onnx

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace despina::onnx {
@@ -13,7 +14,8 @@ class WireReader {
   struct Field {
     std::uint64_t number = 0;
     std::optional<std::uint64_t> varint;
-    std::string_view bytes;  ///< The value, if it is not a varint.
+    std::string_view bytes;    ///< The value, if it is not a varint.
+    std::string_view encoded;  ///< The whole field, as it stands in the message.
   };
 
   explicit WireReader(std::string_view message) : rest_(message) {}
@@ -28,5 +30,12 @@ class WireReader {
 
   std::string_view rest_;
 };
+
+/// The bytes of a message's last field with that number, or none.
+std::string_view field_of(std::string_view message, std::uint64_t number);
+
+/// One field. A message is its fields, one after another.
+std::string encode(std::uint64_t number, std::uint64_t value);
+std::string encode(std::uint64_t number, std::string_view bytes);
 
 }  // namespace despina::onnx

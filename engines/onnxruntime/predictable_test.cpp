@@ -1,0 +1,48 @@
+#include "predictable.h"
+
+#include <gtest/gtest.h>
+
+namespace despina::onnx {
+namespace {
+
+/// A graph with the inputs x and n, the constant c, and the input d that has a default.
+Outline graph_of(std::vector<Outline::Node> nodes) {
+  return {.ir_version = 9,
+          .graphs = {{.nodes = std::move(nodes), .inputs = {"x", "n", "d"}, .initializers = {{"c"}, {"d"}}}}};
+}
+
+TEST(Predictable, ArithmeticOnAnyValuesIs) {
+  EXPECT_TRUE(is_predictable(graph_of({{"", "MatMul", {"x", "c"}, {"h"}},
+                                       {"ai.onnx", "Gather", {"h", "n"}, {"g"}},
+                                       {"com.microsoft", "Gelu", {"g"}, {"y"}}})));
+}
+
+TEST(Predictable, ControlFlowSelectionAndUnknownOperatorsAreNot) {
+  for (const char* op : {"Loop", "If", "Scan", "NonZero", "NonMaxSuppression", "Unique", "Compress",
+                         "StringSplit", "RandomNormalLike", "Mat", ""}) {
+    EXPECT_FALSE(is_predictable(graph_of({{"", op, {"x"}, {"y"}}}))) << op;
+  }
+  EXPECT_FALSE(is_predictable(graph_of({{"my.domain", "Relu", {"x"}, {"y"}}})));
+  EXPECT_FALSE(is_predictable(Outline{}));
+}
+
+TEST(Predictable, ASizeMayComeFromConstantsAndShapesButNotFromValues) {
+  for (const char* op : {"Range", "ConstantOfShape", "Expand", "Tile", "Resize", "Pad", "OneHot", "Slice"}) {
+    const auto sized_by = [&](const char* reader, const char* source) {
+      return is_predictable(graph_of({{"", reader, {source}, {"read"}},
+                                      {"", "Mul", {"read", "c"}, {"size"}},
+                                      {"", op, {"c", "size", ""}, {"y"}}}));
+    };
+    EXPECT_TRUE(sized_by("Shape", "x")) << op;
+    EXPECT_TRUE(sized_by("Abs", "c")) << op;
+    EXPECT_FALSE(sized_by("Abs", "n")) << op;
+    EXPECT_FALSE(sized_by("Abs", "d")) << op;
+  }
+}
+
+TEST(Predictable, NodesOutOfOrderCannotHideWhereASizeComesFrom) {
+  EXPECT_FALSE(is_predictable(graph_of({{"", "Tile", {"x", "size"}, {"y"}}, {"", "Abs", {"n"}, {"size"}}})));
+}
+
+}  // namespace
+}  // namespace despina::onnx
