@@ -248,6 +248,7 @@ def test_a_bad_argument_is_refused_before_anything_is_written(tmp_path, source, 
     ("changes", "cause"),
     [
         ({"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}, "is not supported. despina pulls"),
+        ({"quantization_config": {"quant_method": "fp8"}}, "is quantised"),
         ({"num_hidden_layers": 2}, "checkpoint lacks weights"),
         ({"auto_map": {"AutoModel": "own.Model"}}, "code of its own"),
     ],

@@ -178,6 +178,8 @@ def task_of(folder: Path) -> Task:
     if {"AutoConfig", "AutoModel"} & set(fields.get("auto_map", ())):
         # transformers' class of the same name would load the weights, and compute something else.
         raise PullError(f"the model needs code of its own, which despina never runs. {SUPPORTED}")
+    if fields.get("quantization_config"):  # Loading one can fetch kernels from the Hub.
+        raise PullError("the checkpoint is quantised for PyTorch. Pull the model that it was made from")
     if model_type == "timm_wrapper":
         raise PullError(f"timm's models are not supported. {SUPPORTED}")
 
