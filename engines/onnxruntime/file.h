@@ -37,7 +37,8 @@ class File {
   /// Makes a file in memory, which has no name and goes with its last descriptor or mapping.
   static File create_anonymous();
 
-  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), path_(other.path_) {}
+  File(File&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
   ~File();
 
   int descriptor() const { return descriptor_; }

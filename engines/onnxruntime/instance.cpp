@@ -102,17 +102,22 @@ void Instance::respond(const DespinaRequest& request, DespinaSink* sink) {
     tensors_.push_back(hand_over(request.output_names[i], outputs_[i], request));
   }
   for (const DespinaTensor& tensor : tensors_) tensor_list_.push_back(&tensor);
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): without an error, its code is not read.
   const DespinaResponse response{
       .struct_size = sizeof response, .outputs = tensor_list_.data(), .output_count = tensor_list_.size()};
   host_.respond(sink, 0, &response);
 }
 
 DespinaTensor Instance::hand_over(const char* name, Ort::Value& value, const DespinaRequest& request) {
-  DespinaTensor tensor{.struct_size = sizeof tensor, .name = name};
   ONNXTensorElementDataType element{};
-  Ort::ThrowOnError(
-      Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &element, &tensor.shape, &tensor.rank));
-  tensor.type = from_onnx(element).value();
+  const std::int64_t* shape = nullptr;
+  std::size_t rank = 0;
+  Ort::ThrowOnError(Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &element, &shape, &rank));
+  DespinaTensor tensor{.struct_size = sizeof tensor,
+                       .name = name,
+                       .type = from_onnx(element).value(),
+                       .shape = shape,
+                       .rank = rank};
   if (tensor.type == DESPINA_BYTES) {
     if (DespinaBuffer* buffer = from_string_value(host_, value, tensor)) buffers_.push_back(buffer);
     return tensor;

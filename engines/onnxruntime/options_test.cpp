@@ -46,16 +46,17 @@ TEST(Options, ArenaParametersChooseTheMemory) {
 }
 
 TEST(Options, ABadValueIsNamedWithItsKey) {
-  for (const auto& [key, value] : std::initializer_list<std::pair<std::string, std::string>>{
-           {"intra_op_thread_count", "-1"},
-           {"intra_op_thread_count", "4097"},
-           {"inter_op_thread_count", "2x"},
-           {"execution_mode", "2"},
-           {"enable_mem_pattern", "maybe"},
-           {"session.use_device_allocator_for_initializers", "2"},
-           {"memory.enable_memory_arena_shrinkage", "cpu:0,gpu:0"}}) {
-    EXPECT_THAT([&] { with_parameter(key, value); },
-                ThrowsMessage<Failure>(HasSubstr(std::format("'{}' is '{}'", key, value))));
+  const std::map<std::string, std::string> bad_values{
+      {"intra_op_thread_count", "-1"},
+      {"intra_op_thread_count", "4097"},
+      {"inter_op_thread_count", "2x"},
+      {"execution_mode", "2"},
+      {"enable_mem_pattern", "maybe"},
+      {"session.use_device_allocator_for_initializers", "2"},
+      {"memory.enable_memory_arena_shrinkage", "cpu:0,gpu:0"}};
+  for (const auto& [key, text] : bad_values) {
+    EXPECT_THAT([&] { with_parameter(key, text); },
+                ThrowsMessage<Failure>(HasSubstr(std::format("'{}' is '{}'", key, text))));
   }
 }
 
