@@ -57,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--jobs", type=named_jobs, default=JOBS, help=f"some of {', '.join(job.name for job in JOBS)}")
     add("--rounds", type=positive(int), help="samples of each contender (default: 5, and 3 for memory)")
-    add("--seconds", type=positive(float), default=3.0, help="length of one timed window (default: 3)")
+    add("--seconds", type=positive(float), default=2.0, help="length of one timed window (default: 2)")
     add("--json", metavar="FILE", type=Path, help="also write the figures and every sample here")
     add(
         "--build",

@@ -21,8 +21,8 @@ LATENCY = "median latency, µs"
 THROUGHPUT = "requests per second"
 EFFICIENCY = "requests per CPU second"
 LONE_LATENCY = "then one client's median latency, ms"
-MEMORY_LOADED = "PSS when loaded, MiB"
-MEMORY_AFTER_TRAFFIC = "PSS after traffic, MiB"
+MEMORY_LOADED = "memory when loaded, MiB"
+MEMORY_AFTER_TRAFFIC = "memory after traffic, MiB"
 FIRST_ANSWER = "start to first answer, ms"
 
 _MIB = 2**20

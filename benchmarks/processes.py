@@ -12,6 +12,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.bench import MeasurementError
+from benchmarks.memory import memory_bytes
 
 
 class Program:
@@ -44,10 +45,12 @@ class Program:
 
     def __exit__(self, *_: object) -> None:
         with self._log, self._process:
-            for ending in (signal.SIGTERM, signal.SIGKILL):
-                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                    os.killpg(self._process.pid, ending)
+            try:
+                self._signal(signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
                     self._process.wait(timeout=30)
+            finally:
+                self._signal(signal.SIGKILL)  # Also for children that outlive it, and after a Ctrl-C here.
 
     def ask(self, line: str = "") -> str:
         """Sends `line`, if there is one, and waits for a line of output."""
@@ -77,12 +80,15 @@ class Program:
         return sum(map(_cpu_seconds, self._tree()))
 
     def memory_bytes(self) -> int:
-        """The proportional set size (PSS), which counts a shared page once."""
-        return sum(process.memory_full_info().pss for process in self._tree())
+        return memory_bytes(process.pid for process in self._tree())
 
     def listens_on(self, port: int) -> bool:
         sockets = [socket for process in self._tree() for socket in process.net_connections("tcp")]
         return any(socket.status == psutil.CONN_LISTEN and socket.laddr.port == port for socket in sockets)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, number)
 
     def _tree(self) -> list[psutil.Process]:
         self.check_running()

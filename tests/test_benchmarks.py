@@ -18,6 +18,7 @@ from benchmarks.configurations import DEFAULT
 from benchmarks.contest import Contender, hold_contest
 from benchmarks.figures import BARE_ENGINE, TRITON_BEST, TRITON_DEFAULT, Figure, Record, Side, Spread, compare
 from benchmarks.jobs import Job
+from benchmarks.processes import Program
 from benchmarks.protocols import BARE, GRPC_RAW, HTTP_JSON
 from benchmarks.replay import Replay
 from benchmarks.report import Outcome, describe, summarise
@@ -104,6 +105,23 @@ def test_a_contender_that_fails_late_loses_its_earlier_samples():
     ours, theirs = hold_contest(contenders, [COST], rounds=3, seconds=1)
     assert (ours.rounds, ours.failure) == ([], "out of answers")
     assert len(theirs.rounds) == 3
+
+
+HOLD_A_MEMORY_FILE = """
+import ctypes, mmap, os
+file = ctypes.CDLL(None).memfd_create(b"weights", 0)
+os.write(file, bytes(64 << 20))
+untouched = [mmap.mmap(file, 0), mmap.mmap(file, 0)]
+print("holding", flush=True)
+input()
+"""
+
+
+def test_memory_counts_a_child_and_its_untouched_memory_file_once():
+    parent = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", HOLD_A_MEMORY_FILE]
+    with Program(parent, sorted(os.sched_getaffinity(0)), talks=True) as program:
+        assert program.ask() == "holding\n"
+        assert 64 << 20 < program.memory_bytes() < 128 << 20
 
 
 @pytest.fixture
