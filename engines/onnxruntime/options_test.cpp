@@ -54,9 +54,9 @@ TEST(Options, ABadValueIsNamedWithItsKey) {
       {"enable_mem_pattern", "maybe"},
       {"session.use_device_allocator_for_initializers", "2"},
       {"memory.enable_memory_arena_shrinkage", "cpu:0,gpu:0"}};
-  for (const auto& [key, text] : bad_values) {
-    EXPECT_THAT([&] { with_parameter(key, text); },
-                ThrowsMessage<Failure>(HasSubstr(std::format("'{}' is '{}'", key, text))));
+  for (const auto& bad : bad_values) {
+    EXPECT_THAT([&] { with_parameter(bad.first, bad.second); },
+                ThrowsMessage<Failure>(HasSubstr(std::format("'{}' is '{}'", bad.first, bad.second))));
   }
 }
 
