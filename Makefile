@@ -1,18 +1,66 @@
-# `make` builds build/bin/despina. Needs only python3 and make: the rest is installed under .toolchain/.
+# Needs only python3 and make: everything else is installed under .toolchain/.
 
 TOOLCHAIN := .toolchain/build
 EXPORTER := .toolchain/export
 BIN := $(CURDIR)/$(TOOLCHAIN)/bin
 JOBS ?= $(shell nproc)
+SPEECH_MODEL := facebook/wav2vec2-base-960h
+CPP_FILES = $(shell find src include engines tests benchmarks -name '*.h' -o -name '*.c' -o -name '*.cpp')
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: build exporter
+.PHONY: build exporter run test lint format sanitize bench wheel clean
+.NOTPARALLEL:
+
+# build/bin/despina
 build: build/build.ninja
 	@$(BIN)/cmake --build build --parallel $(JOBS)
 
+# What `despina pull` needs.
 exporter: $(EXPORTER)/installed
+
+# FLAGS go to the server, as in `make run FLAGS=--host=0.0.0.0`.
+run: build exporter
+	build/bin/despina pull $(SPEECH_MODEL) --model-repository models
+	@exec $(BIN)/python tools/serve_with_hint.py build/bin/despina serve --model-repository models $(FLAGS)
+
+test: build exporter
+	$(BIN)/cmake --build build --parallel $(JOBS) --target unit_tests benchmark_tools
+	$(BIN)/ctest --test-dir build --parallel $(JOBS) --output-on-failure
+	$(BIN)/python -m pytest
+
+# clang-tidy reads the headers that the build generates.
+lint: build
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python $(BIN)/run-clang-tidy -clang-tidy-binary $(BIN)/clang-tidy -p build -j $(JOBS) -quiet \
+	  -hide-progress '^(?!$(CURDIR)/build/)'
+
+format: $(TOOLCHAIN)/installed
+	$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff format
+
+sanitize: sanitize-address sanitize-thread
+
+sanitize-%: $(TOOLCHAIN)/installed
+	$(BIN)/cmake --preset $*
+	$(BIN)/cmake --build build/$* --parallel $(JOBS) --target all unit_tests
+	$(BIN)/ctest --test-dir build/$* --parallel $(JOBS) --output-on-failure
+	DESPINA_TEST_BUILD=build/$* $(BIN)/python -m pytest $(SANITIZED_TESTS)
+
+# DESPINA_TRITON is the command that starts Triton; FLAGS go to `python -m benchmarks`.
+bench: build exporter
+	$(BIN)/cmake --build build --parallel $(JOBS) --target benchmark_tools
+	$(BIN)/python -m benchmarks $(FLAGS)
+
+wheel: build
+	$(BIN)/python tools/build_wheel.py
+
+clean:
+	rm -rf build dist
 
 build/build.ninja: $(TOOLCHAIN)/installed CMakePresets.json
 	$(BIN)/cmake --preset release

@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -8,7 +9,9 @@
 
 namespace despina {
 
-Result<std::string> read_file(const std::filesystem::path& path, std::size_t limit) {
+namespace fs = std::filesystem;
+
+Result<std::string> read_file(const fs::path& path, std::size_t limit) {
   const auto unreadable = [&] {
     return fail(Code::not_found, "cannot read {}: {}", path.string(), std::generic_category().message(errno));
   };
@@ -26,6 +29,24 @@ Result<std::string> read_file(const std::filesystem::path& path, std::size_t lim
   }
   if (std::ferror(file.get()) != 0) return unreadable();
   return content;
+}
+
+Result<std::vector<fs::path>> subfolders_of(const fs::path& folder) {
+  std::vector<fs::path> subfolders;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
+    std::error_code ignored;
+    const bool hidden = entry->path().filename().native().starts_with('.');
+    if (!hidden && entry->is_directory(ignored)) subfolders.push_back(entry->path());
+  }
+  if (error) return fail(Code::not_found, "cannot read {}: {}", folder.string(), error.message());
+  std::ranges::sort(subfolders);
+  return subfolders;
+}
+
+fs::path with_own_name(const fs::path& path) {
+  std::error_code ignored;
+  return (absolute(path, ignored) / "").lexically_normal().parent_path();
 }
 
 }  // namespace despina

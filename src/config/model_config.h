@@ -80,9 +80,6 @@ struct CompletionOptions {
   int default_max_batch_size = 4;
 };
 
-/// The name of the model in a folder: the folder's own, however its path is spelled.
-std::string model_name_of(const std::filesystem::path& model_folder);
-
 // An error's message has one line for each problem: "FILE:LINE: the values in conflict; the fix".
 
 /// Reads, fills in and validates the config of a model's folder, which may have none, with its labels.

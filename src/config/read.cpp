@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "config/backends.h"
 #include "config/defaults.h"
@@ -30,19 +31,6 @@ Result<Document> find_document(const fs::path& model_folder, const std::string& 
   return Document{.source = SourceMap(model_folder, false)};
 }
 
-Result<std::vector<fs::path>> subfolders_of(const fs::path& folder) {
-  std::vector<fs::path> subfolders;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    std::error_code ignored;
-    if (entry->is_directory(ignored)) subfolders.push_back(entry->path());
-  }
-  if (error) return fail(Code::not_found, "cannot read {}: {}", folder.string(), error.message());
-  std::ranges::sort(subfolders);
-  return subfolders;
-}
-
 Review first_review(const Document& document, Problems& problems) {
   return {document.message, problems, is_open_to_completion(document.message)};
 }
@@ -55,16 +43,11 @@ ModelConfig with_defaults(Document document) {
 
 }  // namespace
 
-std::string model_name_of(const fs::path& model_folder) {
-  std::error_code ignored;
-  // Ending in a separator makes "m", "m/" and "m/." alike.
-  return (absolute(model_folder, ignored) / "").lexically_normal().parent_path().filename();
-}
-
 Result<ModelConfig> read_model_config(const fs::path& model_folder, const ReadOptions& options) {
   const std::vector<fs::path> subfolders = TRY(subfolders_of(model_folder));
   Document document = TRY(find_document(model_folder, options.config_name));
-  if (document.message.name().empty()) document.message.set_name(model_name_of(model_folder));
+  if (document.message.name().empty())
+    document.message.set_name(with_own_name(model_folder).filename().string());
   infer_backend(document.message, subfolders);
 
   Problems problems(document.source);

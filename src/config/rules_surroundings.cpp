@@ -2,6 +2,7 @@
 
 #include <utf8_validity.h>
 
+#include "base/files.h"
 #include "config/backends.h"
 #include "config/rules.h"
 #include "config/spelling.h"
@@ -97,7 +98,7 @@ void check_data_files(const Review& review, const std::filesystem::path& folder)
 
 void check_surroundings(const Review& review, const std::filesystem::path& model_folder,
                         const ReadOptions& options) {
-  check_name(review, model_name_of(model_folder));
+  check_name(review, with_own_name(model_folder).filename().string());
   check_backend_is_known(review);
   if (!options.cpu_fallback) check_devices(review);
   check_data_files(review, model_folder);

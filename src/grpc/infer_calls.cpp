@@ -43,7 +43,8 @@ class ModelInfer final : public UnaryCall, public std::enable_shared_from_this<M
 class ModelStreamInfer final : public Call, public std::enable_shared_from_this<ModelStreamInfer> {
  public:
   struct Ticket {
-    std::optional<std::uint64_t> place;  ///< In the order of answers; none for a decoupled model.
+    std::optional<std::uint64_t> place;   ///< In the order of answers; none for a decoupled model.
+    std::optional<std::int64_t> version;  ///< As the client sent it.
     bool wants_empty_final = false;
   };
 
@@ -51,13 +52,14 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
 
   void on_response(Response response, Ticket ticket) {
     if (response.last) --open_requests_;
+    const bool is_bare_end = !ticket.place && response.last && !response.error && response.outputs.empty();
+    if (is_bare_end || (response.error && !response.refused)) response.version = ticket.version;
     if (ticket.place) {
       in_order_[*ticket.place - first_place_] = std::move(response);
       for (; !in_order_.empty() && in_order_.front(); in_order_.pop_front(), ++first_place_) {
         send(*std::move(in_order_.front()));
       }
-    } else if (const bool is_bare_end = response.last && !response.error && response.outputs.empty();
-               !is_bare_end || ticket.wants_empty_final) {
+    } else if (!is_bare_end || ticket.wants_empty_final) {
       send(std::move(response));
     }
     stream_.resume_requests();
@@ -74,7 +76,7 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
     if (draining_) wishes = shutting_down();
 
     ++open_requests_;
-    Ticket ticket{.wants_empty_final = wishes && wishes->empty_final_response};
+    Ticket ticket{.version = request->version, .wants_empty_final = wishes && wishes->empty_final_response};
     if (!is_decoupled(*request)) {
       ticket.place = first_place_ + in_order_.size();
       in_order_.emplace_back();

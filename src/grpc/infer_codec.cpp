@@ -116,18 +116,18 @@ Result<> decode_inputs(const ModelInferRequest& proto, std::vector<Buffer>& raw,
     const DataType type = TRY(parse_data_type(given.datatype()));
     Tensor& input = request.inputs.emplace_back(given.name(), type, Shape(shape.begin(), shape.end()));
 
-    if (raw.empty()) {
-      input.data = TRY(visit_element_type(
-          type, [&]<class T>(std::type_identity<T>) { return typed_data<T>(input, given.contents()); }));
-    } else if (given.has_contents()) {
+    if (!raw.empty() && given.has_contents()) {
       return fail(Code::invalid_argument,
                   "contents field must not be specified when using raw_input_contents, but input '{}' has it",
                   input.name);
-    } else if (position < raw.size()) {
+    }
+    if (position < raw.size()) {
       input.data = std::move(raw[position]);
-    } else {
-      return fail(Code::invalid_argument, "unable to find data for input tensor '{}' in raw_input_contents",
-                  input.name);
+    } else if (given.has_contents()) {
+      input.data = TRY(visit_element_type(
+          type, [&]<class T>(std::type_identity<T>) { return typed_data<T>(input, given.contents()); }));
+    } else if (!raw.empty() || element_count(shape) != 0U) {
+      return fail(Code::invalid_argument, "unable to find data for input tensor '{}'", input.name);
     }
   }
   return {};
@@ -188,10 +188,8 @@ Result<StreamWishes> decode_infer_request(Message message, Request& request) {
 net::SendQueue encode_infer_response(Response response) {
   Scratch<ModelInferResponse> proto;
   proto->set_id(response.id);
-  if (!response.refused) {
-    proto->set_model_name(response.model);
-    proto->set_model_version(std::to_string(response.version));
-  }
+  if (!response.refused) proto->set_model_name(response.model);
+  if (response.version) proto->set_model_version(std::to_string(*response.version));
   for (const auto& [name, value] : response.parameters)
     set_value((*proto->mutable_parameters())[name], value);
   for (const Tensor& output : response.outputs) {

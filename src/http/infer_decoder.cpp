@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "http/json_syntax.h"
 #include "http/json_tensor_reader.h"
 #include "http/message.h"
 #include "inference/wire_rules.h"
@@ -37,17 +38,10 @@ class Decoder {
       : body_(body), json_size_(json_size), binary_offset_(json_size), request_(request) {}
 
   Result<BinaryOutputs> decode(json::parser& parser) && {
-    try {
-      std::string_view text = body_.view().substr(0, json_size_);
-      json::document document = parser.iterate(text.data(), text.size(), text.size() + body_padding);
-      TRY(read_request(document.get_object()));
-      if (!document.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
-    } catch (const simdjson::simdjson_error& error) {
-      if (error.error() == simdjson::INCORRECT_TYPE || error.error() == simdjson::NUMBER_OUT_OF_RANGE) {
-        return fail(Code::invalid_argument, "Unable to parse '{}': it must be {}", member_.name,
-                    member_.kind);
-      }
-      return fail(Code::invalid_argument, "failed to parse the request JSON buffer: {}", error.what());
+    if (const auto read = read_json(parser); !read) {
+      // A value that seems to be of the wrong kind may be no JSON at all, which is the better thing to say.
+      TRY(check_json(parser));
+      return std::unexpected(read.error());
     }
     if (binary_offset_ < body_.size()) {
       return fail(Code::invalid_argument,
@@ -65,28 +59,54 @@ class Decoder {
     std::string_view kind;
   };
 
+  json::document open(json::parser& parser) const {
+    return parser.iterate(body_.data(), json_size_, json_size_ + body_padding);
+  }
+
+  Result<> read_json(json::parser& parser) try {
+    json::document document = open(parser);
+    TRY(read_request(document.get_object()));
+    if (!document.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
+    return {};
+  } catch (const simdjson::simdjson_error&) {
+    return fail(Code::invalid_argument, "Unable to parse '{}': it must be {}", member_.name, member_.kind);
+  }
+
+  Result<> check_json(json::parser& parser) const try {
+    json::document document = open(parser);
+    check_syntax(document.get_value());
+    if (!document.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
+    return {};
+  } catch (const simdjson::simdjson_error& error) {
+    return fail(Code::invalid_argument, "failed to parse the request JSON buffer: {}",
+                explain(error.error()));
+  }
+
   /// Whether `key` is that member. If so, a type error from here on is blamed on it.
   bool is(std::string_view key, std::string_view name, std::string_view kind) {
     if (key == name) member_ = {name, kind};
     return key == name;
   }
 
-  /// Calls `visit(key, value)` for each member but those that are null, which count as absent.
-  static Result<> for_each_member(json::object& object, const auto& visit) {
-    std::size_t count = 0;
+  /// Calls `visit(key, value)` for each member that is `known` and not null, which counts as absent.
+  static Result<> for_each_member(json::object& object, std::initializer_list<std::string_view> known,
+                                  const auto& visit) {
     for (json::field field : object) {
-      if (++count > max_request_items) return too_many_request_items();
       const std::string_view key = field.unescaped_key();
-      if (field.value().type() != json::json_type::null) TRY(visit(key, field.value()));
+      if (std::ranges::contains(known, key) && field.value().type() != json::json_type::null) {
+        TRY(visit(key, field.value()));
+      } else {
+        check_syntax(field.value());
+      }
     }
     return {};
   }
 
   Result<> for_each_object(json::array array, Result<> (Decoder::*read)(json::object)) {
     const Member list = member_;
-    std::size_t count = 0;
     for (json::value item : array) {
-      if (++count > max_request_items) return too_many_request_items();
+      if (std::max(request_.inputs.size(), request_.outputs.size()) >= max_request_items)
+        return too_many_request_items();
       member_ = list;
       TRY((this->*read)(item.get_object()));
     }
@@ -94,21 +114,27 @@ class Decoder {
   }
 
   static Result<> for_each_parameter(json::object parameters, const auto& apply) {
-    return for_each_member(parameters, [&](std::string_view name, json::value value) -> Result<> {
-      return apply(name, TRY(wire_value(name, value)));
-    });
+    std::size_t count = 0;
+    for (json::field field : parameters) {
+      if (++count > max_request_items) return too_many_request_items();
+      const std::string_view name = field.unescaped_key();
+      TRY(apply(name, TRY(wire_value(name, field.value()))));
+    }
+    return {};
   }
 
   Result<> read_request(json::object object) {
     bool has_inputs = false;
-    TRY(for_each_member(object, [&](std::string_view key, json::value value) -> Result<> {
-      if (is(key, "id", "a string")) request_.id = std::string_view(value);
-      if (is(key, "parameters", "an object")) return read_request_parameters(value);
-      if (is(key, "outputs", "an array of objects")) return for_each_object(value, &Decoder::read_output);
-      if (!is(key, "inputs", "an array of objects")) return {};
-      has_inputs = true;
-      return for_each_object(value, &Decoder::read_input);
-    }));
+    TRY(for_each_member(object, {"id", "parameters", "inputs", "outputs"},
+                        [&](std::string_view key, json::value value) -> Result<> {
+                          if (is(key, "id", "a string")) request_.id = std::string_view(value);
+                          if (is(key, "parameters", "an object")) return read_request_parameters(value);
+                          if (is(key, "outputs", "an array of objects"))
+                            return for_each_object(value, &Decoder::read_output);
+                          if (!is(key, "inputs", "an array of objects")) return {};
+                          has_inputs = true;
+                          return for_each_object(value, &Decoder::read_input);
+                        }));
     if (!has_inputs)
       return fail(Code::invalid_argument, "Unable to parse 'inputs': the request has no such member");
     return {};
@@ -125,15 +151,16 @@ class Decoder {
   Result<> read_output(json::object object) {
     RequestedOutput& output = request_.outputs.emplace_back();
     bool binary = false;
-    TRY(for_each_member(object, [&](std::string_view key, json::value member) -> Result<> {
-      if (is(key, "name", "a string")) output.name = std::string_view(member);
-      if (!is(key, "parameters", "an object")) return {};
-      return for_each_parameter(member, [&](std::string_view name, const WireValue& value) -> Result<> {
-        if (name == "binary_data") binary = TRY(as_flag(name, value));
-        if (name == "classification") output.top_classes = TRY(as_count(name, value));
-        return refuse_shared_memory(name);
-      });
-    }));
+    TRY(for_each_member(
+        object, {"name", "parameters"}, [&](std::string_view key, json::value member) -> Result<> {
+          if (is(key, "name", "a string")) output.name = std::string_view(member);
+          if (!is(key, "parameters", "an object")) return {};
+          return for_each_parameter(member, [&](std::string_view name, const WireValue& value) -> Result<> {
+            if (name == "binary_data") binary = TRY(as_flag(name, value));
+            if (name == "classification") output.top_classes = TRY(as_count(name, value));
+            return refuse_shared_memory(name);
+          });
+        }));
     if (output.name.empty())
       return fail(Code::invalid_argument, "Unable to parse 'name': an output has none");
     if (binary) binary_.names.push_back(output.name);
@@ -142,33 +169,37 @@ class Decoder {
 
   Result<> read_input(json::object object) {
     Tensor& input = request_.inputs.emplace_back();
+    bool has_type = false;
     bool has_shape = false;
     bool has_data = false;
     bool data_is_read = false;
     std::optional<std::uint64_t> binary_size;
-    TRY(for_each_member(object, [&](std::string_view key, json::value member) -> Result<> {
-      if (is(key, "name", "a string")) {
-        input.name = std::string_view(member);
-      } else if (is(key, "datatype", "a string")) {
-        input.type = TRY(parse_data_type(member));
-      } else if (is(key, "shape", "an array of whole numbers from 0 up")) {
-        input.shape = TRY(read_shape(member));
-        has_shape = true;
-      } else if (is(key, "parameters", "an object")) {
-        return for_each_parameter(member, [&](std::string_view name, const WireValue& value) -> Result<> {
-          if (name == "binary_data_size") binary_size = TRY(as_count(name, value));
-          return refuse_shared_memory(name);
-        });
-      } else if (key == "data") {
-        has_data = true;
-        data_is_read = has_shape && input.type != DataType{};
-        if (data_is_read) return read_data(member, input);
-      }
-      return {};
-    }));
+    TRY(for_each_member(object, {"name", "datatype", "shape", "parameters", "data"},
+                        [&](std::string_view key, json::value member) -> Result<> {
+                          if (is(key, "name", "a string")) {
+                            input.name = std::string_view(member);
+                          } else if (is(key, "datatype", "a string")) {
+                            input.type = TRY(parse_data_type(member));
+                            has_type = true;
+                          } else if (is(key, "shape", "an array of whole numbers from 0 up")) {
+                            input.shape = TRY(read_shape(member));
+                            has_shape = true;
+                          } else if (is(key, "parameters", "an object")) {
+                            return for_each_parameter(
+                                member, [&](std::string_view name, const WireValue& value) -> Result<> {
+                                  if (name == "binary_data_size") binary_size = TRY(as_count(name, value));
+                                  return refuse_shared_memory(name);
+                                });
+                          } else if (key == "data") {
+                            has_data = true;
+                            data_is_read = has_shape && has_type;
+                            if (data_is_read) return read_data(member, input);
+                          }
+                          return {};
+                        }));
 
     if (input.name.empty()) return fail(Code::invalid_argument, "Unable to parse 'name': an input has none");
-    if (input.type == DataType{} || !has_shape) {
+    if (!has_type || !has_shape) {
       return fail(Code::invalid_argument, "Unable to parse '{}': input '{}' has none",
                   has_shape ? "datatype" : "shape", input.name);
     }

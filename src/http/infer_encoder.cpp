@@ -51,7 +51,7 @@ Reply encode_infer_response(Response response, const BinaryOutputs& binary) {
   }
   json += R"("model_name":)";
   append_json_string(json, response.model);
-  json.append(R"(,"model_version":")").append(std::to_string(response.version)) += '"';
+  json.append(R"(,"model_version":")").append(std::to_string(*response.version)) += '"';
   if (!response.parameters.empty()) {
     json += R"(,"parameters":)";
     append_parameters(json, response.parameters);

@@ -1,25 +1,13 @@
 #include "http/json_tensor_reader.h"
 
-#include <limits>
-
 #include "base/text.h"
+#include "http/json_syntax.h"
 #include "tensor/string_elements.h"
 
 namespace despina::http {
 namespace {
 
 namespace json = simdjson::ondemand;
-
-constexpr int max_depth = 100;
-
-std::optional<double> non_finite(std::string_view token) {
-  const bool negative = token.starts_with('-');
-  if (negative) token.remove_prefix(1);
-  if (token == "NaN") return std::numeric_limits<double>::quiet_NaN();
-  if (token == "Infinity" || token == "Inf")
-    return (negative ? -1 : 1) * std::numeric_limits<double>::infinity();
-  return std::nullopt;
-}
 
 /// Nothing if `value` is not a `T`; it is then left unread.
 template <class T>
@@ -32,8 +20,7 @@ std::optional<T> element(json::value& value) {
   } else {
     using Carrier = std::conditional_t<HalfFloat<T>, float, T>;
     if (double read = 0; value.get(read) == simdjson::SUCCESS) return T(static_cast<Carrier>(read));
-    if (const auto special = non_finite(trim(value.raw_json_token())))
-      return T(static_cast<Carrier>(*special));
+    if (const auto special = non_finite(value)) return T(static_cast<Carrier>(*special));
   }
   return std::nullopt;
 }
@@ -47,7 +34,8 @@ class Reader {
   std::size_t count() const { return count_; }
 
   Result<> read(json::array array, int depth) {
-    if (depth >= max_depth) return fail(Code::invalid_argument, "it nests {} deep or more", max_depth);
+    if (depth >= max_json_depth)
+      return fail(Code::invalid_argument, "it nests {} deep or more", max_json_depth);
     for (json::value value : array) {
       const std::string_view token = value.raw_json_token();
       if (token.starts_with('[')) {
@@ -69,12 +57,12 @@ class Reader {
 
  private:
   void store(T value) {
-    if (count_++ >= expected_) return;  // Surplus elements are only counted, for the message.
     if constexpr (std::is_same_v<T, std::string_view>) {
       append_string_element(strings_, value);
-    } else {
-      numbers_.as<T>()[count_ - 1] = value;
+    } else if (count_ < expected_) {  // Surplus elements are only counted, for the message.
+      numbers_.as<T>()[count_] = value;
     }
+    ++count_;
   }
 
   DataType type_;
@@ -92,11 +80,15 @@ Result<Buffer> read_json_tensor(json::array data, DataType type, ShapeView shape
     return fail(Code::invalid_argument,
                 "shape does not match: {} calls for more elements than the request holds", to_string(shape));
   }
-  if (*expected == 0) return Buffer();
+  if (*expected == 0) {
+    for (auto ignored : data) check_syntax(ignored.value());
+    return Buffer();
+  }
   return visit_element_type(type, [&]<class T>(std::type_identity<T>) -> Result<Buffer> {
     Reader<T> reader(type, *expected);
-    TRY(reader.read(data, 0));
-    if (reader.count() == *expected) return std::move(reader).finish();
+    TRY(reader.read(data, 1));
+    // Strings are counted again with their bytes, as those of any other request.
+    if (reader.count() == *expected || type == DataType::bytes) return std::move(reader).finish();
     return fail(Code::invalid_argument, "shape does not match: {} calls for {} elements, but there are {}",
                 to_string(shape), *expected, reader.count());
   });

@@ -5,6 +5,8 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "base/text.h"
+
 namespace despina::http {
 
 namespace beast = boost::beast;
@@ -99,7 +101,11 @@ Result<> RequestReader::expect_body(const BodyRule& rule) {
   rule_ = rule;
   Parser& parser = *parser_;
   parser.eager(true);
-  if (parser.chunked()) return {};
+  if (const auto coding = head_.header("Transfer-Encoding")) {
+    // Taking such a body for the next request would let it slip past a proxy.
+    if (parser.chunked() && equal_ignoring_case(*coding, "chunked")) return {};
+    return fail(Code::invalid_argument, "Transfer-Encoding is '{}', but only chunked is supported", *coding);
+  }
   const std::uint64_t size = parser.content_length().value_or(0);
   if (size > rule.limit) return rule.too_large();
   body_ = MutableBuffer(size + body_padding, rule.aligned_offset);

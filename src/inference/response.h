@@ -21,7 +21,7 @@ struct Parameter {
 struct Response {
   std::string id;  ///< The request's.
   std::string model;
-  std::int64_t version = 0;
+  std::optional<std::int64_t> version;  ///< The one that took the request, if any did.
   std::vector<Tensor> outputs;
   std::vector<Parameter> parameters;
   std::optional<Error> error;

@@ -21,13 +21,12 @@ Result<> set_sequence_id(SequencePosition& sequence, std::string_view name, cons
   return {};
 }
 
-Result<Parameter::Value> custom_value(std::string_view name, const WireValue& value) {
+Parameter::Value custom_value(const WireValue& value) {
   return std::visit(
-      [&]<class T>(T held) -> Result<Parameter::Value> {
+      []<class T>(T held) -> Parameter::Value {
         if constexpr (std::is_same_v<T, std::uint64_t>) {
           if (std::in_range<std::int64_t>(held)) return static_cast<std::int64_t>(held);
-          return fail(Code::invalid_argument, "parameter '{}': {} does not fit a signed 64-bit integer", name,
-                      held);
+          return static_cast<double>(held);
         } else if constexpr (std::is_same_v<T, std::string_view>) {
           return std::string(held);
         } else {
@@ -89,8 +88,7 @@ Result<> apply_parameter(Request& request, std::string_view name, const WireValu
     return fail(Code::invalid_argument,
                 "parameter '{}': names that start with 'triton_' are reserved for Triton usage", name);
   } else {
-    Parameter::Value custom = TRY(custom_value(name, value));
-    request.parameters.push_back({std::string(name), std::move(custom)});
+    request.parameters.push_back({std::string(name), custom_value(value)});
   }
   return {};
 }

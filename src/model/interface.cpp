@@ -79,34 +79,37 @@ Result<> Interface::order_inputs(std::vector<Tensor>& inputs) const {
   if (std::ranges::equal(inputs, config_.inputs, {}, &Tensor::name, &TensorConfig::name)) return {};
 
   std::vector<Tensor*> given(config_.inputs.size());
+  const Tensor* unknown = nullptr;
   for (Tensor& input : inputs) {
     const auto found = input_positions_.find(input.name);
     if (found == input_positions_.end()) {
-      return fail(Code::invalid_argument, "unexpected inference input '{}' for model '{}', which takes {}",
-                  input.name, config_.name, names_of(config_.inputs));
-    }
-    if (std::exchange(given[found->second], &input) != nullptr) {
+      unknown = &input;
+    } else if (std::exchange(given[found->second], &input) != nullptr) {
       return fail(Code::invalid_argument, "input '{}' already exists in request", input.name);
     }
   }
+  const auto required =
+      static_cast<std::size_t>(std::ranges::count(config_.inputs, false, &TensorConfig::optional));
+  if (inputs.size() < required || inputs.size() > given.size()) {
+    const std::string expected =
+        required == given.size() ? std::format("{} inputs", required)
+                                 : std::format("number of inputs between {} and {}", required, given.size());
+    return fail(Code::invalid_argument,
+                "expected {} but got {} inputs for model '{}', which takes {}; the request has {}", expected,
+                inputs.size(), config_.name, names_of(config_.inputs),
+                inputs.empty() ? "none" : names_of(inputs));
+  }
+  if (unknown != nullptr) {
+    return fail(Code::invalid_argument, "unexpected inference input '{}' for model '{}', which takes {}",
+                unknown->name, config_.name, names_of(config_.inputs));
+  }
 
   std::vector<Tensor> ordered;
-  std::vector<std::string_view> missing;
   for (const auto& [input, expected] : std::views::zip(given, config_.inputs)) {
-    if (input != nullptr) {
-      ordered.push_back(std::move(*input));
-    } else if (!expected.optional) {
-      missing.emplace_back(expected.name);
-    }
-  }
-  if (!missing.empty()) {
-    const auto required = std::ranges::count(config_.inputs, false, &TensorConfig::optional);
-    const std::string expected =
-        std::cmp_equal(required, given.size())
-            ? std::format("{} inputs", required)
-            : std::format("number of inputs between {} and {}", required, given.size());
-    return fail(Code::invalid_argument, "expected {} but got {} inputs for model '{}'; missing: '{}'",
-                expected, inputs.size(), config_.name, join(missing, "', '"));
+    if (input != nullptr) ordered.push_back(std::move(*input));
+    if (input != nullptr || expected.optional) continue;
+    return fail(Code::invalid_argument, "input '{}' is missing, and model '{}' requires it", expected.name,
+                config_.name);
   }
   inputs = std::move(ordered);
   return {};

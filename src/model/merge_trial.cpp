@@ -1,9 +1,12 @@
 #include "model/merge_trial.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
-#include <ranges>
+#include <limits>
+
+#include "tensor/string_elements.h"
 
 namespace despina::model {
 namespace {
@@ -37,43 +40,66 @@ bool same_up_to_rounding(const Tensor& alone, const Tensor& merged) {
   });
 }
 
-/// Other values that the model is likely to accept: floats move to another range, and the rest, which may
-/// be indices, become zero or empty.
-Buffer other_values(const Tensor& input) {
-  constexpr std::size_t empty_string_size = 4;
-  MutableBuffer other(input.type == DataType::bytes
-                          ? element_count(input.shape, empty_string_size).value_or(0)
-                          : input.data.size());
-  std::ranges::fill(other.as<char>(), 0);
-  visit_element_type(input.type, [&]<class T>(std::type_identity<T>) {
-    if constexpr (Float<T>) {
-      const std::span<const T> values = input.data.as<T>();
-      for (const auto [from, to] : std::views::zip(values, other.as<T>())) {
-        to = T(static_cast<float>(widen(from) * 3 + 1));
-      }
-    }
-  });
-  return std::move(other).freeze();
+/// A value above or below `value` that the model is likely to accept. Whole numbers may be indices, so they
+/// move little and keep their sign.
+template <class T>
+T moved(T value, bool upwards) {
+  if constexpr (Float<T>) {
+    const double number = widen(value);
+    if (number == 0) return T(upwards ? 1.0F : -3.0F);
+    return T(static_cast<float>((number > 0) == upwards ? number * 3 : number / 3));
+  } else {
+    return static_cast<T>(upwards ? value + (value < std::numeric_limits<T>::max() ? 1 : 0) : value / 2);
+  }
 }
 
-struct Comparison {
-  std::function<void(bool)> verdict;
-  std::array<Response, 2> responses;
-  std::atomic<int> awaited = 2;
+Buffer moved_values(const Tensor& input, bool upwards) {
+  return visit_element_type(input.type, [&]<class T>(std::type_identity<T>) {
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      std::string data;
+      for (std::string_view rest = input.data.view(); const auto text = take_string_element(rest);) {
+        append_string_element(data, upwards ? std::string(*text) + '1' : "");
+      }
+      return Buffer::from_string(std::move(data));
+    } else {
+      MutableBuffer data(input.data.size());
+      if constexpr (std::is_same_v<T, bool>) {
+        std::ranges::fill(data.as<bool>(), upwards);
+      } else {
+        std::ranges::transform(input.data.as<T>(), data.as<T>().begin(),
+                               [&](T value) { return moved(value, upwards); });
+      }
+      return std::move(data).freeze();
+    }
+  });
+}
 
-  void take(std::size_t side, Response&& response) {
-    responses[side] = std::move(response);
-    if (--awaited > 0) return;
-    const auto& [alone, merged] = responses;
-    verdict(!alone.error && !merged.error &&
-            std::ranges::equal(alone.outputs, merged.outputs, same_up_to_rounding));
+constexpr std::size_t variants = 3;
+
+struct Comparison {
+  std::function<void(Verdict)> on_verdict;
+  std::array<Response, variants> alone;
+  std::array<Response, variants> merged;
+  std::atomic<std::size_t> awaited = 2 * variants;
+
+  Verdict verdict() const {
+    if (std::ranges::any_of(alone, [](const Response& response) { return response.error.has_value(); }))
+      return Verdict::unclear;
+    const auto agree = [](const Response& a, const Response& b) {
+      return !b.error && std::ranges::equal(a.outputs, b.outputs, same_up_to_rounding);
+    };
+    return std::ranges::equal(alone, merged, agree) ? Verdict::rows_stay_apart : Verdict::rows_mix;
   }
 };
 
-Job copy_of(const Job& sample) {
+Job trial_job(const Job& sample, std::vector<Tensor> inputs, const std::shared_ptr<Comparison>& comparison,
+              Response& slot) {
   auto request = std::make_unique<Request>();
-  request->inputs = sample.request->inputs;
-  request->on_response = [](Response&&) {};
+  request->inputs = std::move(inputs);
+  request->on_response = [comparison, &slot](Response&& response) {
+    slot = std::move(response);
+    if (--comparison->awaited == 0) comparison->on_verdict(comparison->verdict());
+  };
   return {.request = std::move(request),
           .rows = sample.rows,
           .row_bytes = sample.row_bytes,
@@ -83,17 +109,18 @@ Job copy_of(const Job& sample) {
 
 }  // namespace
 
-std::array<Jobs, 2> merge_trial(const Job& sample, std::function<void(bool)> verdict) {
-  // The different rows show up a mean or a maximum, and the repeated ones a sum.
-  std::array<Jobs, 2> batches;
-  Jobs& merged = batches[1];
-  for (Tensor& input : merged.emplace_back(copy_of(sample)).request->inputs) input.data = other_values(input);
-  merged.push_back(copy_of(sample));
-
-  const auto comparison = std::make_shared<Comparison>(std::move(verdict));
-  for (std::size_t side = 0; side < batches.size(); ++side) {
-    batches[side].emplace_back(copy_of(sample)).request->on_response =
-        [comparison, side](Response&& response) { comparison->take(side, std::move(response)); };
+std::vector<Jobs> merge_trial(const Job& sample, std::function<void(Verdict)> on_verdict) {
+  const auto comparison = std::make_shared<Comparison>(std::move(on_verdict));
+  std::vector<Jobs> batches(variants + 1);
+  // The sample, a higher one and a lower one: any sum, mean, extreme or sort over them changes one of the
+  // three.
+  for (std::size_t variant = 0; variant < variants; ++variant) {
+    std::vector<Tensor> inputs = sample.request->inputs;
+    if (variant > 0) {
+      for (Tensor& input : inputs) input.data = moved_values(input, /*upwards=*/variant == 1);
+    }
+    batches[variant].push_back(trial_job(sample, inputs, comparison, comparison->alone[variant]));
+    batches.back().push_back(trial_job(sample, inputs, comparison, comparison->merged[variant]));
   }
   return batches;
 }

@@ -16,7 +16,7 @@ Model::Model(config::ModelConfig config, std::int64_t version, std::unique_ptr<e
       log_(log),
       responder_(config_.name, version, interface_, stats_, log),
       engine_(std::move(engine)),
-      planner_(config_, traits_, executor.cores(), [this](bool verdict) { settle_trial(verdict); }) {}
+      planner_(config_, traits_, executor.cores(), [this](Verdict verdict) { settle_trial(verdict); }) {}
 
 void Model::submit(std::span<RequestPtr> requests, CallerThread thread) {
   const TimePoint now = Clock::now();
@@ -132,15 +132,15 @@ void Model::run_ended() {
   if (closed_) idle_.notify_all();
 }
 
-void Model::settle_trial(bool rows_are_independent) {
-  if (!rows_are_independent) {
+void Model::settle_trial(Verdict verdict) {
+  if (verdict == Verdict::rows_mix) {
     log_.write(
         telemetry::Level::info,
         std::format("'{}' did not give the same answer in a batch as alone, so its requests run one by one",
                     config_.name));
   }
   const std::scoped_lock lock(mutex_);
-  planner_.settle_trial(rows_are_independent);
+  planner_.settle_trial(verdict);
 }
 
 void Model::close() {

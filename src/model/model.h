@@ -48,7 +48,7 @@ class Model final : public Executor::Source, public std::enable_shared_from_this
   void free_instance(const Outcome& outcome);
   void run_apart(Jobs jobs);
   void run_ended();
-  void settle_trial(bool rows_are_independent);
+  void settle_trial(Verdict verdict);
 
   const config::ModelConfig config_;
   const std::int64_t version_;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "model/merge_trial.h"
-
 namespace despina::model {
 
 int instance_count(const config::ModelConfig& config, bool stateless, int cores) {
@@ -14,7 +12,7 @@ int instance_count(const config::ModelConfig& config, bool stateless, int cores)
 }
 
 Planner::Planner(const config::ModelConfig& config, const engine::Traits& traits, int cores,
-                 std::function<void(bool)> on_trial)
+                 std::function<void(Verdict)> on_trial)
     : config_(config),
       traits_(traits),
       on_trial_(std::move(on_trial)),
@@ -126,8 +124,13 @@ void Planner::finish(const Outcome& outcome) {
   last_width_ = outcome.width;
 }
 
-void Planner::settle_trial(bool rows_are_independent) {
-  merging_ = rows_are_independent ? Merging::when_it_pays : Merging::never;
+void Planner::settle_trial(Verdict verdict) {
+  constexpr int max_trials = 8;
+  if (verdict == Verdict::unclear && ++unclear_trials_ < max_trials) {
+    merging_ = Merging::untried;  // The sample may have been a bad request.
+  } else {
+    merging_ = verdict == Verdict::rows_stay_apart ? Merging::when_it_pays : Merging::never;
+  }
 }
 
 }  // namespace despina::model

@@ -8,6 +8,7 @@
 #include "config/model_config.h"
 #include "engine/engine.h"
 #include "model/job.h"
+#include "model/merge_trial.h"
 #include "scheduling/cost_model.h"
 #include "scheduling/inline_gate.h"
 #include "scheduling/shape_queues.h"
@@ -41,7 +42,7 @@ class Planner {
  public:
   /// `on_trial` must lead to `settle_trial`, and may be called on any thread.
   Planner(const config::ModelConfig& config, const engine::Traits& traits, int cores,
-          std::function<void(bool)> on_trial);
+          std::function<void(Verdict)> on_trial);
 
   std::size_t queued() const { return queues_.size() + formed_.size(); }
 
@@ -65,7 +66,7 @@ class Planner {
   int width_for(const Plan& plan, int offered) const;
 
   void finish(const Outcome& outcome);
-  void settle_trial(bool rows_are_independent);
+  void settle_trial(Verdict verdict);
 
  private:
   enum class Merging { never, as_written, untried, on_trial, when_it_pays };
@@ -77,8 +78,9 @@ class Planner {
 
   const config::ModelConfig& config_;
   const engine::Traits& traits_;
-  std::function<void(bool)> on_trial_;
+  std::function<void(Verdict)> on_trial_;
   Merging merging_;
+  int unclear_trials_ = 0;
   bool may_inline_;
 
   scheduling::ShapeQueues<Job> queues_;

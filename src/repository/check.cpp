@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "repository/loader.h"
 
 namespace despina::repository {
@@ -31,7 +32,7 @@ Finding check_model(const Loader& loader, const ModelLocation& location) {
 std::vector<Finding> check(const std::filesystem::path& path, Options options, const telemetry::Logger& log) {
   std::error_code ignored;
   const bool is_folder = std::filesystem::is_directory(path, ignored);
-  if (!is_folder && path.extension() == ".pbtxt") {
+  if (!is_folder && equal_ignoring_case(path.extension().native(), ".pbtxt")) {
     const auto checked = config::check_config_file(path);
     return {checked ? Finding{path} : Finding{path, {checked.error().message}}};
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "base/files.h"
 #include "base/text.h"
 
 namespace despina::repository {
@@ -16,26 +17,9 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-Result<std::vector<std::string>> subfolders(const fs::path& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
-    std::string name = entry->path().filename();
-    if (!name.starts_with('.') && is_folder(entry->path())) names.push_back(std::move(name));
-  }
-  if (error) return fail(Code::not_found, "cannot read the folder {}: {}", folder.string(), error.message());
-  return names;
-}
-
 std::optional<std::int64_t> version_of(const std::string& folder_name) {
   const auto number = parse_number<std::int64_t>(folder_name);
   return number && *number >= 0 && std::to_string(*number) == folder_name ? number : std::nullopt;
-}
-
-/// Absolute, and ending in the name itself rather than in "/" or ".".
-fs::path with_own_name(const fs::path& path) {
-  const fs::path normal = fs::absolute(path).lexically_normal();
-  return normal.has_filename() ? normal : normal.parent_path();
 }
 
 }  // namespace
@@ -52,7 +36,7 @@ Result<std::vector<ModelLocation>> find_models(const Options& options) {
                   "{}: cloud storage is not supported; copy the repository to a local folder",
                   repository.string());
     }
-    for (const std::string& name : TRY(subfolders(repository))) add(name, repository / name);
+    for (const fs::path& folder : TRY(subfolders_of(repository))) add(folder.filename(), folder);
   }
   for (const fs::path& given : options.lone_models) {
     const fs::path path = with_own_name(given);
@@ -70,22 +54,21 @@ Result<std::vector<ModelLocation>> find_models(const Options& options) {
 bool is_model_folder(const fs::path& folder) {
   std::error_code ignored;
   if (fs::exists(folder / "config.pbtxt", ignored)) return true;
-  const auto names = subfolders(folder).value_or({});
-  return std::ranges::any_of(names, [&](const std::string& name) {
-    return version_of(name) && !fs::exists(folder / name / "config.pbtxt", ignored);
+  return std::ranges::any_of(subfolders_of(folder).value_or({}), [&](const fs::path& subfolder) {
+    return version_of(subfolder.filename()) && !fs::exists(subfolder / "config.pbtxt", ignored);
   });
 }
 
 Result<VersionChoice> choose_versions(const fs::path& model_folder, const config::VersionPolicy& policy) {
   VersionChoice choice;
   std::vector<std::int64_t>& versions = choice.versions;
-  for (const std::string& name : TRY(subfolders(model_folder))) {
+  for (const fs::path& subfolder : TRY(subfolders_of(model_folder))) {
+    const std::string name = subfolder.filename();
     if (const auto version = version_of(name)) {
       versions.push_back(*version);
     } else if (name != "configs" && name != "warmup" && name != "initial_state" && name != "__pycache__") {
-      choice.warnings.push_back(
-          std::format("{}: skipped, since a version's name is a number with no leading zero",
-                      (model_folder / name).string()));
+      choice.warnings.push_back(std::format(
+          "{}: skipped, since a version's name is a number with no leading zero", subfolder.string()));
     }
   }
   std::ranges::sort(versions);

@@ -16,8 +16,7 @@ struct ModelLocation {
   bool ambiguous = false;      ///< Another repository has a model of this name.
 };
 
-/// Every model that `options` name, sorted by name and each name once. Folders that start with a dot are
-/// left out: editors, version control and `despina pull` keep their own things there.
+/// Every model that `options` name, sorted by name and each name once.
 Result<std::vector<ModelLocation>> find_models(const Options& options);
 
 /// Whether `folder` is one model's folder, as against a repository.

@@ -18,8 +18,13 @@ void CoreBudget::start() {
 
 int CoreBudget::fair_width(int waiting, TimePoint now) const {
   const int demand = std::max(running_ + waiting, now < recent_until_ ? recent_demand_ : 0);
-  const int share = std::clamp(cores_ / demand, 1, free() + 1);
-  return share == cores_ ? share : static_cast<int>(std::bit_floor(static_cast<unsigned>(share)));
+  if (demand == 1) return cores_;
+  const int available = free() + 1;
+  const auto share = static_cast<unsigned>(std::clamp(cores_ / demand, 1, available));
+  const auto width = static_cast<int>(std::bit_floor(share));
+  // Rounding down can leave almost half the cores idle. They go to whoever starts while they are spare.
+  const int spare = available - width * (demand - running_ + 1);
+  return spare >= width ? 2 * width : width;
 }
 
 void CoreBudget::finish(int width, int waiting, TimePoint now) {

@@ -14,7 +14,7 @@ namespace despina {
 /// `string_elements.h` has the layout of `DataType::bytes`.
 struct Tensor {
   std::string name;
-  DataType type{};
+  DataType type = DataType::fp32;
   Shape shape;
   Buffer data;
 };
@@ -25,7 +25,7 @@ Result<> check_size(const Tensor& tensor);
 /// One input or output as a model file declares it.
 struct TensorSpec {
   std::string name;
-  DataType type{};
+  DataType type = DataType::fp32;
   Shape shape;            ///< The whole shape, with `any_size` where it varies. Empty for a scalar.
   bool any_rank = false;  ///< The file says nothing of the shape.
   bool optional = false;  ///< An input with a default value.

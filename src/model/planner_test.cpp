@@ -1,0 +1,113 @@
+#include "model/planner.h"
+
+#include <gtest/gtest.h>
+
+namespace despina::model {
+namespace {
+
+using namespace std::chrono_literals;
+using Floats = std::vector<float>;
+
+Tensor column(const Floats& values) {
+  const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+  return {"x", DataType::fp32, {std::ssize(values), 1}, Buffer::copy_of(bytes)};
+}
+
+/// A model with no config, run by hand: each run takes 10 µs, whatever its size.
+class PlannerTest : public ::testing::Test {
+ protected:
+  void add(int requests) {
+    for (; requests > 0; --requests) {
+      auto request = std::make_unique<Request>();
+      request->inputs = {column({0.5F})};
+      request->on_response = [](Response&&) {};
+      planner.add({}, {.request = std::move(request), .row_bytes = sizeof(float)});
+    }
+  }
+
+  void run(Plan plan, Duration took = 10us) {
+    Floats rows;
+    for (const Job& job : plan.jobs) rows.append_range(job.request->inputs[0].data.as<float>());
+    const Floats results = graph(rows);
+    planner.finish({plan.instance, 1, plan.on_caller_thread, size_of(plan.jobs), took, true});
+    for (std::size_t row = 0; row < results.size(); ++row) {
+      plan.jobs[row].request->on_response({.outputs = {column({results[row]})}});
+    }
+  }
+
+  /// The most clients' requests that shared a run.
+  std::size_t run_all() {
+    std::size_t largest = 0;
+    while (auto plan = planner.next({}, 1)) {
+      if (!plan->jobs[0].trial) largest = std::max(largest, plan->jobs.size());
+      run(*std::move(plan));
+    }
+    return largest;
+  }
+
+  std::function<Floats(Floats)> graph = [](Floats rows) { return rows; };
+  config::ModelConfig config{.max_batch_size = 4,
+                             .instance_groups = {{.count = 2}},
+                             .dynamic_batching = config::DynamicBatching{},
+                             .implied = {true, true, true}};
+  engine::Traits traits{.merged = true, .stateless = true, .predictable = true};
+  Planner planner{config, traits, 16, [this](Verdict verdict) { planner.settle_trial(verdict); }};
+};
+
+TEST_F(PlannerTest, WhatCompletionFilledInBindsNothing) {
+  add(500);
+  EXPECT_EQ(planner.runnable(), 16);
+  EXPECT_GT(run_all(), 4U);
+}
+
+TEST_F(PlannerTest, AWrittenInstanceCountBinds) {
+  config.implied.instance_count = false;
+  EXPECT_EQ(instance_count(config, /*stateless=*/true, 16), 2);
+  config.implied.instance_count = true;
+  EXPECT_EQ(instance_count(config, /*stateless=*/false, 16), 2);
+}
+
+TEST_F(PlannerTest, AGraphThatSumsOverItsRowsIsNeverMerged) {
+  graph = [](const Floats& rows) {
+    return Floats(rows.size(), std::ranges::fold_left(rows, 0.0F, std::plus()));
+  };
+  add(500);
+  EXPECT_EQ(run_all(), 1U);
+}
+
+TEST_F(PlannerTest, AGraphThatTakesTheLeastOfItsRowsIsNeverMerged) {
+  graph = [](const Floats& rows) { return Floats(rows.size(), std::ranges::min(rows)); };
+  add(500);
+  EXPECT_EQ(run_all(), 1U);
+}
+
+TEST_F(PlannerTest, AGraphThatSortsItsRowsIsNeverMerged) {
+  graph = [](Floats rows) {
+    std::ranges::sort(rows, std::greater());
+    return rows;
+  };
+  add(500);
+  EXPECT_EQ(run_all(), 1U);
+}
+
+TEST_F(PlannerTest, AMergedRunLeavesWorkForTheIdleCores) {
+  add(500);
+  run_all();
+  add(32);
+  EXPECT_EQ(planner.next({}, /*free_cores=*/4)->jobs.size(), 8U);
+}
+
+TEST_F(PlannerTest, ARunStaysOffTheNetworkThreadUntilMeasuredAndAfterAnOverrun) {
+  add(3);
+  EXPECT_FALSE(planner.next_if_tiny({}));
+  run_all();
+  add(1);
+  auto plan = planner.next_if_tiny({});
+  ASSERT_TRUE(plan);
+  run(*std::move(plan), 5ms);
+  add(1);
+  EXPECT_FALSE(planner.next_if_tiny({}));
+}
+
+}  // namespace
+}  // namespace despina::model
