@@ -161,7 +161,7 @@ REFUSED = merged(
     refused(
         "optional_for_required",
         [operand("offset", 2)],
-        "missing: 'x'",
+        "'x' is missing",
         "optional",
         allowed=Allowed(Reason.TRITON_QUIRK, despina=400, triton=500),
     ),
@@ -312,8 +312,7 @@ ACCEPTED = served_like(Infer("tuned", operands(1, 2)))
 RESERVED = "reserved for Triton usage"
 PARAMETERS = merged(
     *(given("custom", value) for value in ("text", "", 7, -7, True, 1.5)),
-    *(given("custom", value, "", ["json"]) for value in ([1], {"a": 1})),
-    given("custom", None, only=["json"], allowed=ACCEPTED),
+    *(given("custom", value, "", ["json"]) for value in (None, [1], {"a": 1})),
     given("custom", 2**63, only=["json"]),
     given("custom", uint64(1), only=["raw"], allowed=ACCEPTED),
     given("custom", {}, "", ["raw"]),
