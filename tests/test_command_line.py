@@ -44,8 +44,8 @@ IGNORED = """
 REFUSED = """
     --model-control-mode=explicit --load-model=m --model-namespacing=true --allow-client-shm=true
     --http-header-forward-pattern=.* --grpc-header-forward-pattern=.* --http-restricted-api=health:k=v
-    --grpc-restricted-protocol=health:k=v --grpc-use-ssl=true --grpc-use-ssl-mutual=true --allow-sagemaker=true
-    --allow-vertex-ai=true
+    --grpc-restricted-protocol=health:k=v --grpc-use-ssl=true --grpc-use-ssl-mutual=true
+    --allow-sagemaker=true --allow-vertex-ai=true
 """
 
 
