@@ -29,7 +29,6 @@ dependencies:
   - gtest >=1.17,<2
   - rapidcheck >=2023.4
   - grpcurl >=1.9,<2
-  - wrk >=4.2,<5
   - python =3.12
   - pip
   - pip:

@@ -104,7 +104,8 @@ Result<> run(const Settings& settings, server::Server& server, net::Network& net
 Result<> serve(Settings settings) {
   TRY(add_named_models(settings));
   const Logger log = TRY(open_log(settings));
-  const std::stop_token stop = watch_for_stop_signal(std::chrono::seconds(settings.exit_timeout_seconds));
+  const std::stop_token stop =
+      watch_for_stop_signal(std::chrono::seconds(settings.exit_timeout_seconds), log);
   log.write(Level::info,
             std::format("despina {}, with a budget of {} cores", server::version(), settings.server.cores));
   for (const std::string& notice : settings.notices) log.write(Level::warning, notice);

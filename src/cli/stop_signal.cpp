@@ -1,14 +1,13 @@
 #include "cli/stop_signal.h"
 
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <format>
 #include <thread>
 
 namespace despina::cli {
 
-std::stop_token watch_for_stop_signal(std::chrono::seconds grace) {
+std::stop_token watch_for_stop_signal(std::chrono::seconds grace, const telemetry::Logger& log) {
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);
@@ -17,14 +16,14 @@ std::stop_token watch_for_stop_signal(std::chrono::seconds grace) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
   std::stop_source stop;
-  std::thread([signals, stop, grace] {
+  std::thread([signals, stop, grace, log] {
     int number = 0;
     sigwait(&signals, &number);
-    std::fputs(std::format("Signal ({}) received.\n", number).c_str(), stderr);
+    log.write(telemetry::Level::info, std::format("Signal ({}) received.", number));
     stop.request_stop();
     // Even with no time allowed for requests, an idle server should get to exit cleanly.
     std::this_thread::sleep_for(std::max(grace, std::chrono::seconds(1)));
-    std::fputs("Exit timeout expired. Exiting immediately.\n", stderr);
+    log.write(telemetry::Level::error, "Exit timeout expired. Exiting immediately.");
     std::_Exit(EXIT_FAILURE);
   }).detach();
   return stop.get_token();

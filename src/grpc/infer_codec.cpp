@@ -171,6 +171,11 @@ Result<StreamWishes> decode_infer_request(Message message, Request& request) {
   request.model = proto->model_name();
   request.version = TRY(parse_version(proto->model_version()));
 
+  if (std::cmp_greater(std::max({proto->inputs_size(), proto->outputs_size(), proto->parameters_size()}),
+                       max_request_items)) {
+    return too_many_request_items();
+  }
+
   StreamWishes wishes;
   for (const auto& [name, parameter] : proto->parameters()) {
     const WireValue value = TRY(wire_value(name, parameter));

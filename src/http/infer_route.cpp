@@ -59,8 +59,7 @@ void InferRoute::handle(server::ModelRef model, const Head& head, Buffer body, S
   const std::string_view encoding_name = head.header("Content-Encoding").value_or("identity");
   const std::optional<Encoding> encoding = net::encoding_from_name(encoding_name);
   if (!encoding) {
-    Reply reply = error_reply(
-        {Code::unsupported, std::format("Content-Encoding '{}' is not supported", encoding_name)});
+    Reply reply = error_reply(415, std::format("Content-Encoding '{}' is not supported", encoding_name));
     reply.headers = "Accept-Encoding: gzip, deflate\r\n";
     return session.reply(std::move(reply));
   }

@@ -80,10 +80,6 @@ Result<Buffer> read_json_tensor(json::array data, DataType type, ShapeView shape
     return fail(Code::invalid_argument,
                 "shape does not match: {} calls for more elements than the request holds", to_string(shape));
   }
-  if (*expected == 0) {
-    for (auto ignored : data) check_syntax(ignored.value());
-    return Buffer();
-  }
   return visit_element_type(type, [&]<class T>(std::type_identity<T>) -> Result<Buffer> {
     Reader<T> reader(type, *expected);
     TRY(reader.read(data, 1));

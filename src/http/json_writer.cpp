@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
+#include "http/float_text.h"
 #include "tensor/string_elements.h"
 
 namespace despina::http {
 namespace {
 
-constexpr std::size_t max_scalar_size = 32;
+constexpr std::size_t max_scalar_size = float_text_room + 1;
 
 char* write(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
 
@@ -17,16 +17,9 @@ char* write(char* out, std::integral auto number) {
   return std::to_chars(out, out + max_scalar_size, number).ptr;
 }
 
-char* write(char* out, double number) {
-  if (!std::isfinite(number)) [[unlikely]] {
-    return write(out, std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
-  }
-  char* end = std::to_chars(out, out + max_scalar_size, number).ptr;
-  const bool looks_whole = std::all_of(out, end, [](char c) { return c != '.' && c != 'e'; });
-  return looks_whole ? write(end, ".0") : end;
-}
+char* write(char* out, std::floating_point auto number) { return write_float(out, number); }
 
-char* write(char* out, HalfFloat auto number) { return write(out, double{static_cast<float>(number)}); }
+char* write(char* out, HalfFloat auto number) { return write_float(out, static_cast<float>(number)); }
 
 /// A BOOL element, in which any byte but zero is true.
 enum class Truth : std::uint8_t {};

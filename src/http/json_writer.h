@@ -15,8 +15,7 @@ void append_json_string(std::string& json, std::string_view text);
 void append_json_value(std::string& json, const Parameter::Value& value);
 void append_json_array(std::string& json, ShapeView numbers);
 
-/// The tensor's elements as one flat array. A float keeps a fraction or an exponent, so that it is read as
-/// one; those that JSON cannot spell are NaN, Infinity and -Infinity, bare.
+/// The tensor's elements as one flat array.
 void append_json_array(std::string& json, const Tensor& tensor);
 
 }  // namespace despina::http
