@@ -72,7 +72,7 @@ JSON = {
     "invalid_utf8_out": Case(
         post("echo_BYTES", {"inputs": document_of(echo("BYTES", [b"\xff"]), True)["inputs"]}, b"\1\0\0\0\xff")
     ),
-    "data_of_empty_shape": Case(with_data("INT32", 0, '[1,"a"]')),
+    "data_of_empty_shape": Case(with_data("INT32", 0, "[1,2]"), "shape does not match", OVERLOOKED),
     "FP16_in": Case(with_data("FP16", 1, "[1.5]"), allowed=HALF_IN_JSON),
     "FP16_out": Case(
         post("echo_FP16", {"inputs": document_of(echo("FP16", [1.5]), True)["inputs"]}, b"\0\x3e"),
@@ -265,7 +265,9 @@ COMPRESSION = {
         "exceeds the maximum allowed",
         FINITE_LIMIT,
     ),
-    "unknown_encoding": Case(sent_as("br", bytes), ""),
+    "unknown_encoding": Case(
+        sent_as("br", bytes), "'br'", Allowed(Reason.CLIENT_MISTAKE, despina=415, triton=501)
+    ),
     "not_compressed": Case(sent_as("gzip", bytes), "decompress", OVERLOOKED),
     "cut_short": malformed(sent_as("gzip", lambda body: gzip.compress(body)[:-20])),
     **{
