@@ -19,6 +19,7 @@ function(despina_unit_tests name)
   endif()
   add_executable(${name} EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main ${RAPIDCHECK_LIBRARY})
+  target_compile_options(${name} PRIVATE -Wno-deprecated-declarations) # RapidCheck uses std::aligned_storage.
   target_compile_options(${name} PRIVATE -O0) # Halves the build; the code under test stays optimised.
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
   add_dependencies(unit_tests ${name})

@@ -80,7 +80,8 @@ void Graph::share_initializers(std::string_view weights) {
 
 Ort::Session Graph::open(std::uint32_t width, Packing packing) {
   Ort::SessionOptions options = setup_.for_running(level_, width);
-  if (packing == Packing::unpacked) options.AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
+  if (packing == Packing::unpacked || !may_pack_)
+    options.AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
   options.AddConfigEntry(borrow_external_files, "1");
   for (const auto& [location, bytes] : external_files_) {
     options.AddExternalInitializersFromFilesInMemory({location}, {const_cast<char*>(bytes.data())},

@@ -32,6 +32,9 @@ class Graph {
 
   const Outline& outline() const { return outline_; }
 
+  /// From now on, sessions work from the weights as they lie in the mapping.
+  void never_pack() { may_pack_ = false; }
+
   /// Calls must not overlap.
   Ort::Session open(std::uint32_t width, Packing packing = Packing::packed);
 
@@ -43,6 +46,7 @@ class Graph {
 
   const SessionSetup& setup_;
   GraphOptimizationLevel level_;
+  bool may_pack_ = true;
   Mapping mapping_;
   std::deque<std::string> copies_;
   std::string_view model_;

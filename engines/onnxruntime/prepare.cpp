@@ -57,15 +57,11 @@ Prepared from_cache(const SessionSetup& setup, const Cache::Entry& entry, std::u
   return open_first(std::move(graph), Weights::shared, width, packing);
 }
 
-Cache::Entry store_or_keep(const SessionSetup& setup, const Cache& cache, const std::string& key,
-                           const Mapping& image) {
-  try {
-    return cache.store(key, image.bytes());
-  } catch (const std::system_error& error) {
-    setup.log(DESPINA_LOG_WARNING, "the optimised graph stays in memory, as it cannot be cached: {}",
-              error.what());
-    return {image, image.bytes()};
-  }
+/// The system cannot evict a memory file, so packed matrices would be a second copy beside their originals.
+Prepared from_memory(const SessionSetup& setup, const Mapping& image, std::uint32_t width) {
+  auto graph = std::make_unique<Graph>(setup, image, image.bytes());
+  if (!needs_packing(graph->outline())) graph->never_pack();
+  return open_first(std::move(graph), Weights::shared, width);
 }
 
 Prepared through_cache(const SessionSetup& setup, const fs::path& model, const Cache& cache,
@@ -81,7 +77,16 @@ Prepared through_cache(const SessionSetup& setup, const fs::path& model, const C
   {
     const Mapping image = optimise(setup, model).map();
     fingerprint.check();
-    entry = store_or_keep(setup, cache, key, image);
+    try {
+      entry = cache.store(key, image.bytes());
+    } catch (const std::system_error& error) {
+      setup.log(
+          DESPINA_LOG_WARNING,
+          "the optimised graph cannot be cached, so starts and runs are slower; give --engine-cache a folder "
+          "that can be written: {}",
+          error.what());
+      return from_memory(setup, image, width);
+    }
   }
   return open_first(std::make_unique<Graph>(setup, entry->mapping, entry->content), Weights::shared, width);
 }

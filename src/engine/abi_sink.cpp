@@ -51,7 +51,10 @@ void DespinaSink::on_cancel(void (*callback)(void*), void* user) {
   cancel_watch_.reset();
   if (callback == nullptr) return;
   std::size_t callers = 0;
-  for (const Call& each : batch_.calls) callers += each.callers.size();
+  for (const Call& each : batch_.calls) {
+    if (!std::ranges::all_of(each.callers, &std::stop_token::stop_possible)) return;
+    callers += each.callers.size();
+  }
   cancel_watch_ = std::make_unique<CancelWatch>(callback, user, callers);
   for (const Call& each : batch_.calls) {
     for (const std::stop_token& caller : each.callers) {

@@ -156,9 +156,8 @@ std::span<char> Session::read_space() { return {input_.get(), input_size}; }
 void Session::on_read(std::size_t count) {
   if (nghttp2_session_mem_recv2(session_.get(), reinterpret_cast<const std::uint8_t*>(input_.get()), count) <
       0) {
-    return close();
+    close();
   }
-  connection_.flush();
 }
 
 void Session::on_writable() {

@@ -14,7 +14,7 @@ namespace {
 
 std::string text_of(float number) {
   std::array<char, float_text_room> text{};
-  return {text.data(), write_float(text.data(), number)};
+  return {text.data(), write_floats(text.data(), {&number, 1}) - 1};
 }
 
 TEST(FloatText, IsPlainWherePeopleReadIt) {

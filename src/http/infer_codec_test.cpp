@@ -1,5 +1,6 @@
 #include <bit>
 #include <cmath>
+#include <random>
 
 #include "http/infer_decoder.h"
 #include "http/json_writer.h"
@@ -58,6 +59,37 @@ PROPERTY(JsonTensors, AnyAsciiSurvivesARoundTrip) {
   std::string data;
   append_string_element(data, text + "é");
   RC_ASSERT(through_json({"x", DataType::bytes, {1}, Buffer::copy_of(data)}).view() == data);
+}
+
+PROPERTY(InferDecoder, AnyRowOfTokensIsRefusedAsAClientsMistakeOrRead) {
+  constexpr std::array tokens{"{",
+                              "}",
+                              "[",
+                              "]",
+                              ",",
+                              ":",
+                              "1",
+                              "NaN",
+                              "null",
+                              R"("x")",
+                              R"("inputs":)",
+                              R"("data":)",
+                              R"("shape":[1],)",
+                              R"("datatype":"FP32",)",
+                              R"("parameters":)",
+                              R"("inputs":[{"name":"x",)"};
+  std::mt19937 random(pick(0, 1'000'000));
+  const auto some_tokens = [&] {
+    std::string text;
+    for (std::size_t count = random() % 10; count > 0; --count) text += tokens[random() % tokens.size()];
+    return text;
+  };
+  for (int attempt = 0; attempt < 300; ++attempt) {
+    const std::string json = '{' + some_tokens() + '}';
+    Request request;
+    const auto decoded = decode_infer_request(padded_body(json + some_tokens()), json.size(), request);
+    RC_ASSERT(decoded.has_value() || decoded.error().code == Code::invalid_argument);
+  }
 }
 
 TEST(JsonTensors, FloatsAreSpeltAsTritonSpellsThem) {

@@ -35,7 +35,11 @@ Result<WireValue> wire_value(std::string_view name, json::value value) {
 class Decoder {
  public:
   Decoder(const Buffer& body, std::size_t json_size, Request& request)
-      : body_(body), json_size_(json_size), binary_offset_(json_size), request_(request) {}
+      : body_(body),
+        // Where brackets are left open, the parser takes the byte after the text for one more token.
+        json_(json_size == body.size() ? body : padded_body(std::string(body.data(), json_size))),
+        binary_offset_(json_size),
+        request_(request) {}
 
   Result<BinaryOutputs> decode(json::parser& parser) && {
     if (const auto read = read_json(parser); !read) {
@@ -60,7 +64,7 @@ class Decoder {
   };
 
   json::document open(json::parser& parser) const {
-    return parser.iterate(body_.data(), json_size_, json_size_ + body_padding);
+    return parser.iterate(json_.data(), json_.size(), json_.size() + body_padding);
   }
 
   Result<> read_json(json::parser& parser) try {
@@ -227,7 +231,7 @@ class Decoder {
 
   Result<> read_data(json::value data, Tensor& input) {
     member_ = {"data", "an array"};
-    auto read = read_json_tensor(data.get_array(), input.type, input.shape, json_size_);
+    auto read = read_json_tensor(data.get_array(), input.type, input.shape, json_.size());
     if (!read) {
       return fail(Code::invalid_argument, "Unable to parse 'data' of input '{}': {}", input.name,
                   read.error().message);
@@ -249,7 +253,7 @@ class Decoder {
   }
 
   const Buffer& body_;
-  std::size_t json_size_;
+  Buffer json_;
   std::size_t binary_offset_;
   Request& request_;
   BinaryOutputs binary_;

@@ -17,7 +17,7 @@ struct BinaryOutputs {
 };
 
 /// Fills `request` from a body that is `json_size` bytes of JSON and then binary tensors, which it shares.
-/// Requires: `body` is followed by `body_padding` readable bytes.
+/// Requires: `body` is followed by `body_padding` zero bytes.
 Result<BinaryOutputs> decode_infer_request(const Buffer& body, std::size_t json_size, Request& request);
 
 /// Fills `request` from a body that is nothing but the data of the model's one input.

@@ -9,7 +9,7 @@
 namespace despina::http {
 namespace {
 
-constexpr std::size_t max_scalar_size = float_text_room + 1;
+constexpr std::size_t max_scalar_size = float_text_room;
 
 char* write(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
 
@@ -17,13 +17,24 @@ char* write(char* out, std::integral auto number) {
   return std::to_chars(out, out + max_scalar_size, number).ptr;
 }
 
-char* write(char* out, std::floating_point auto number) { return write_float(out, number); }
+char* write(char* out, double number) { return write_float(out, number); }
 
 char* write(char* out, HalfFloat auto number) { return write_float(out, static_cast<float>(number)); }
 
 /// A BOOL element, in which any byte but zero is true.
 enum class Truth : std::uint8_t {};
 char* write(char* out, Truth truth) { return write(out, truth == Truth{} ? "false" : "true"); }
+
+template <class T>
+char* write_each(char* out, std::span<const T> elements) {
+  for (const T element : elements) {
+    out = write(out, element);
+    *out++ = ',';
+  }
+  return out;
+}
+
+char* write_each(char* out, std::span<const float> elements) { return write_floats(out, elements); }
 
 /// Appends each element and a comma.
 template <class T>
@@ -35,12 +46,7 @@ void append_elements(std::string& json, std::span<const T> elements) {
     elements = elements.subspan(block.size());
     const std::size_t used = json.size();
     json.resize_and_overwrite(used + block.size() * max_scalar_size, [&](char* data, std::size_t /*size*/) {
-      char* out = data + used;
-      for (const T element : block) {
-        out = write(out, element);
-        *out++ = ',';
-      }
-      return out - data;
+      return write_each(data + used, block) - data;
     });
   }
 }

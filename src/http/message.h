@@ -10,7 +10,7 @@
 
 namespace despina::http {
 
-/// The JSON parser reads ahead, so this many readable bytes follow every body.
+/// The JSON parser reads ahead, so this many zero bytes follow every body.
 inline constexpr std::size_t body_padding = 64;
 
 /// A body made from bytes that could not be read straight into their place.

@@ -109,6 +109,7 @@ Result<> RequestReader::expect_body(const BodyRule& rule) {
   const std::uint64_t size = parser.content_length().value_or(0);
   if (size > rule.limit) return rule.too_large();
   body_ = MutableBuffer(size + body_padding, rule.aligned_offset);
+  std::fill_n(body_.data() + size, body_padding, '\0');
   body_missing_ = {body_.data(), size};
   return {};
 }

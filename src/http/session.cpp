@@ -16,10 +16,7 @@ void Session::on_read(std::size_t count) {
 }
 
 // A reply comes here by way of `flush`, so a row of pipelined requests is a loop and not a recursion.
-void Session::on_writable() {
-  advance();
-  connection_.resume_reading();
-}
+void Session::on_writable() { advance(); }
 
 void Session::advance() {
   if (state_ == State::handling || state_ == State::closed) return;

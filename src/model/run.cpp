@@ -11,7 +11,9 @@ Run::Run(std::shared_ptr<Model> model, Plan plan) : model_(std::move(model)), pl
 
 void Run::prepare_calls() {
   const Jobs& jobs = plan_.jobs;
-  for (const Job& job : jobs) callers_.push_back(job.request->cancellation);
+  // A tiny run is over before a cancellation could help, so the engine need not watch for one.
+  for (const Job& job : jobs)
+    callers_.push_back(plan_.on_caller_thread ? std::stop_token() : job.request->cancellation);
 
   const std::size_t jobs_per_call = model_->traits_.merged ? jobs.size() : 1;
   output_names_.reserve(jobs.size() / jobs_per_call);

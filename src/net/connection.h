@@ -16,8 +16,10 @@ class Protocol {
   virtual ~Protocol() = default;
 
   /// Where the next bytes should land: in a scratch buffer, in a tensor's final place, or in a mapped
-  /// spool file. It must stay put until `on_read`. None at all pauses reading until `resume_reading`.
+  /// spool file. It must stay put until `on_read`. None at all pauses reading until the next flush.
   virtual std::span<char> read_space() = 0;
+
+  /// A flush follows by itself.
   virtual void on_read(std::size_t count) = 0;
 
   /// The peer will send no more, though it may still be reading.
@@ -48,8 +50,6 @@ class Connection {
 
   /// At the end of this pass, calls `on_writable` and sends the output, so many replies share one write.
   virtual void flush() = 0;
-
-  virtual void resume_reading() = 0;
 
   /// Hands the connection to another protocol, as an upgrade to WebSocket does. Only from `on_read`.
   virtual void switch_to(std::shared_ptr<Protocol> protocol) = 0;

@@ -26,7 +26,16 @@ void Loop::stop() {
 
 void Loop::run() {
   const auto keep_running = asio::make_work_guard(*context_);
-  context_->run();
+  while (!context_->stopped()) {
+    if (!poll_window_.is_open()) {
+      context_->run_one();
+    } else if (context_->poll_one() == 0) {
+      poll_window_.note_nothing_ready(Clock::now());
+      std::this_thread::yield();  // The client, or a run, may need this very core.
+    } else if (!gathered_.empty()) {
+      end_pass();  // A lone client has nobody to wait for.
+    }
+  }
 }
 
 void Loop::post(Task task) { asio::post(*context_, std::move(task)); }
@@ -57,6 +66,8 @@ void Loop::end_pass() {
     Task(std::move(after_pass_[next]))();
   }
   after_pass_.clear();
+  if (!requests.empty())
+    poll_window_.note_pass(requests.size(), std::exchange(delivered_here_, 0), Clock::now());
 
   // Answers can set pipelined requests going. Those wait for the next pass, behind the other sockets.
   end_scheduled_ = false;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "inference/dispatcher.h"
+#include "scheduling/poll_window.h"
 #include "telemetry/logger.h"
 
 namespace boost::asio {
@@ -33,8 +34,10 @@ class Loop {
   /// Brings a response back to the loop. The response to a run on this very thread needs no hand-off.
   template <class Function>
   void deliver(Function&& task) {
-    if (std::this_thread::get_id() == thread_.get_id() && submitting_) return task();
-    post(std::forward<Function>(task));
+    if (std::this_thread::get_id() != thread_.get_id() || !submitting_)
+      return post(std::forward<Function>(task));
+    ++delivered_here_;
+    task();
   }
 
   /// Requests of one pass go to the dispatcher together, at its end, so that they can share a run.
@@ -63,6 +66,8 @@ class Loop {
   std::vector<Task> after_pass_;
   bool end_scheduled_ = false;
   bool submitting_ = false;
+  std::size_t delivered_here_ = 0;  // In this pass.
+  scheduling::PollWindow poll_window_;
   std::thread thread_;
 };
 

@@ -46,11 +46,8 @@ void SocketConnection::drain() {
   if (state_ == State::open) protocol_->on_drain();
 }
 
-void SocketConnection::resume_reading() {
-  if (!reading_ && !input_ended_ && state_ != State::closed) read();
-}
-
 void SocketConnection::read() {
+  if (reading_ || input_ended_ || state_ == State::closed) return;
   constexpr std::size_t discard_size = 1 << 16;
   if (state_ != State::open) discarded_.resize(discard_size);
   const std::span<char> space = state_ == State::open ? protocol_->read_space() : discarded_;
@@ -63,13 +60,15 @@ void SocketConnection::read() {
 }
 
 void SocketConnection::on_read(ErrorCode error, std::size_t count) {
+  reading_ = false;
   if (state_ == State::closed) return;
   if (error == asio::error::eof) return on_end_of_input();
   if (error) return abort();
   if (state_ == State::open) protocol_->on_read(count);
   if (state_ == State::lingering) linger();
   if (successor_) protocol_ = std::move(successor_);
-  read();
+  // The next read will most likely find nothing yet, so the answer to this one goes out first.
+  awaiting_room_ ? read() : flush();
 }
 
 void SocketConnection::on_end_of_input() {
@@ -81,8 +80,18 @@ void SocketConnection::on_end_of_input() {
 }
 
 void SocketConnection::flush() {
-  if (std::exchange(write_due_, true)) return;
-  loop_.after_pass([self = shared_from_this()] { self->guarded([&] { self->write(); }); });
+  if (awaiting_room_ || std::exchange(flush_due_, true)) return;
+  loop_.after_pass([self = shared_from_this()] { self->write_then_read(); });
+}
+
+void SocketConnection::write_then_read() {
+  guarded([&] {
+    awaiting_room_ = false;
+    flush_due_ = true;  // What is added meanwhile goes out too.
+    write();
+    flush_due_ = false;
+    read();
+  });
 }
 
 void SocketConnection::write() {
@@ -98,13 +107,12 @@ void SocketConnection::write() {
     output_.take(buffers.size() == 1 ? socket_.write_some(buffers[0], error)
                                      : socket_.write_some(buffers, error));
     if (error == asio::error::would_block) {
-      return socket_.async_wait(Socket::wait_write, [self = shared_from_this()](ErrorCode) {
-        self->guarded([&] { self->write(); });
-      });
+      awaiting_room_ = true;
+      return socket_.async_wait(Socket::wait_write,
+                                [self = shared_from_this()](ErrorCode) { self->write_then_read(); });
     }
     if (error) return abort();
   }
-  write_due_ = false;
   if (state_ != State::closing) return;
   if (input_ended_) return abort();
   state_ = State::lingering;
@@ -117,7 +125,6 @@ void SocketConnection::close() {
   if (state_ != State::open) return;
   state_ = State::closing;
   flush();
-  resume_reading();
 }
 
 // Closing with unread input would reset the connection, and the peer might lose our last reply: the very

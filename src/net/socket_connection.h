@@ -26,7 +26,6 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   bool on_loopback_listener() const override { return on_loopback_listener_; }
   SendQueue& output() override { return output_; }
   void flush() override;
-  void resume_reading() override;
   void switch_to(std::shared_ptr<Protocol> protocol) override { successor_ = std::move(protocol); }
   void close() override;
 
@@ -36,6 +35,7 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   void read();
   void on_read(boost::system::error_code error, std::size_t count);
   void on_end_of_input();
+  void write_then_read();
   void write();
   void linger();
   void abort();
@@ -51,7 +51,8 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   State state_ = State::open;
   bool reading_ = false;
   bool input_ended_ = false;
-  bool write_due_ = false;  // A write is scheduled, or waits for room in the socket.
+  bool flush_due_ = false;
+  bool awaiting_room_ = false;  // In the socket, to write.
   std::shared_ptr<Protocol> successor_;
   std::shared_ptr<Protocol> protocol_;
 };
