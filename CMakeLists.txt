@@ -40,7 +40,5 @@ foreach(folder
     src/base src/tensor src/inference src/telemetry src/config src/scheduling src/engine src/model
     src/repository src/server src/net src/http src/grpc src/cli
     engines/onnxruntime tests/engine benchmarks)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

@@ -7,6 +7,9 @@ JOBS ?= $(shell nproc)
 SPEECH_MODEL := facebook/wav2vec2-base-960h
 CPP_FILES = $(shell find src include engines tests benchmarks -name '*.h' -o -name '*.c' -o -name '*.cpp')
 
+# These judge the packaging, the exporter or memory use, where a sanitizer only gets in the way.
+UNSANITIZED_TESTS := benchmarks pull real_models weight_cache wheel
+
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
@@ -45,11 +48,13 @@ format: $(TOOLCHAIN)/installed
 
 sanitize: sanitize-address sanitize-thread
 
+# libprotobuf is not instrumented, so its containers look overrun.
+sanitize-%: export ASAN_OPTIONS := detect_container_overflow=0
 sanitize-%: $(TOOLCHAIN)/installed
 	$(BIN)/cmake --preset $*
 	$(BIN)/cmake --build build/$* --parallel $(JOBS) --target all unit_tests
 	$(BIN)/ctest --test-dir build/$* --parallel $(JOBS) --output-on-failure
-	DESPINA_TEST_BUILD=build/$* $(BIN)/python -m pytest $(SANITIZED_TESTS)
+	DESPINA_TEST_BUILD=build/$* $(BIN)/python -m pytest $(UNSANITIZED_TESTS:%=--ignore=tests/test_%.py)
 
 # DESPINA_TRITON is the command that starts Triton; FLAGS go to `python -m benchmarks`.
 bench: build exporter

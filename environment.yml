@@ -21,7 +21,6 @@ dependencies:
   - simdjson >=4.6,<5
   - nlohmann_json >=3.12,<4
   - prometheus-cpp >=1.3,<2
-  - mimalloc >=3.4,<4
   - xxhash >=0.8,<1
   - zlib >=1.3,<2
   - onnxruntime-cpp ==1.24.2 *_cpu  # Headers only: the library comes from its maker's wheel, below.

@@ -7,10 +7,10 @@ import struct
 
 import numpy as np
 import pytest
+from support.onnx_models import add_model, graph, node, value
 from support.scripted import mirror, pair, scripted, serve
 from support.wire_grpc import INFER, Http2, framed, output, request
 from support.wire_http import JSON_SIZE, Http, infer_body, infer_message, infer_path, message
-from test_onnx_engine import add_model, graph, node, value
 from tritonclient.grpc import service_pb2
 
 LIMIT = 1 << 20

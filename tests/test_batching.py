@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from support.metrics import metric, wait_until_queued
+from support.onnx_models import FLOAT, INT64, add_model, graph, node, value
 from support.scripted import Gate, instances, pair, scripted, serve
 from support.server import BUILD, wait_until
 from support.wire_grpc import INFER, Http2, facts, framed, output, request
-from test_onnx_engine import FLOAT, INT64, add_model, graph, node, value
 
 AN_HOUR = "max_queue_delay_microseconds: 3600000000"
 TABLE = np.arange(30, dtype=np.float32).reshape(10, 3)

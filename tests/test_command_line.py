@@ -6,12 +6,12 @@ import subprocess
 import numpy as np
 import psutil
 import pytest
+from support.onnx_models import add_model, graph, node, value
 from support.program import run
 from support.scripted import ENGINES, mirror, serve, write_model
 from support.server import PROGRAM, SHARED, Server, needs_shared, wait_until
 from support.wire_grpc import open_stub, output, request
 from support.wire_http import ask
-from test_onnx_engine import add_model, graph, node, value
 
 # Every flag of tritonserver, with a value that a deployment might give it.
 HONOURED = """

@@ -11,8 +11,8 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx import TensorProto
+from support.onnx_models import FLOAT, INT64, add_model, graph, infer, node, parameters, value
 from support.server import Server, wait_until
-from test_onnx_engine import FLOAT, INT64, add_model, graph, infer, node, parameters, value
 
 MIB = 2**20
 HIT = "found the optimised graph in the cache"

@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <ctime>
+#include <future>
 #include <system_error>
 #include <vector>
 
@@ -24,6 +25,20 @@ constexpr std::string_view draft_suffix = ".draft-";
 
 std::string_view suffix_of(std::string_view name) {
   return name.substr(std::min(name.size(), digest_length));
+}
+
+/// Verifying an entry is the longest step of a start, so a large one is read on several threads.
+std::string checksum(std::string_view key, std::string_view content) {
+  constexpr std::size_t most_threads = 8;
+  constexpr std::size_t least_part = std::size_t{16} << 20;
+  const std::size_t part = std::max(least_part, content.size() / most_threads + 1);
+  std::vector<std::future<std::string>> others;
+  for (std::size_t start = part; start < content.size(); start += part) {
+    others.push_back(std::async(std::launch::async, [=] { return digest({content.substr(start, part)}); }));
+  }
+  std::string digests = digest({content.substr(0, part)});
+  for (std::future<std::string>& other : others) digests += other.get();
+  return digest({key, digests});
 }
 
 Cache::Entry entry_in(const Mapping& mapping) {
@@ -74,7 +89,7 @@ std::optional<Cache::Entry> Cache::find(std::string_view key) const {
     const uid_t owner = file.status().st_uid;
     if (owner != geteuid() && owner != 0) return std::nullopt;
     Entry entry = entry_in(file.map());
-    if (entry.mapping.bytes().substr(entry.content.size()) != digest({key, entry.content}))
+    if (entry.mapping.bytes().substr(entry.content.size()) != checksum(key, entry.content))
       return std::nullopt;
     mark_used(file);
     return entry;
@@ -97,7 +112,7 @@ Cache::Entry Cache::store(std::string_view key, std::string_view content) const 
   const File draft = locked_draft(fs::path(path).replace_extension(draft_suffix));
   try {
     draft.append(content);
-    draft.append(digest({key, content}));
+    draft.append(checksum(key, content));
     mark_used(draft);
     draft.sync();
     fs::rename(draft.path(), path);

@@ -50,7 +50,8 @@ void Model::inspect(const std::filesystem::path& file) {
 void Model::load(const std::filesystem::path& file, const DespinaModelSource& source) {
   // The narrowest session comes first, because it alone can stand in for any other within the budget.
   const std::uint32_t first_width = traits_.fixed_width ? traits_.max_width : 1;
-  Prepared prepared = prepare(setup_, file, Cache(source.cache_directory, source.cache_limit), first_width);
+  Prepared prepared = prepare(setup_, file, Cache(source.cache_directory, source.cache_limit),
+                              {first_width, traits_.max_width});
   graph_ = std::move(prepared.graph);
   const bool stopgap = prepared.packing == Packing::unpacked;
   if (!stopgap) graph_->release_spare_memory();

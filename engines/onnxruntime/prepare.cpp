@@ -50,11 +50,11 @@ Prepared open_first(std::unique_ptr<Graph> graph, Weights weights, std::uint32_t
 }
 
 /// Packing would be most of the start-up time, so it is left to a session that opens in the background.
-Prepared from_cache(const SessionSetup& setup, const Cache::Entry& entry, std::uint32_t width) {
+Prepared from_cache(const SessionSetup& setup, const Cache::Entry& entry, Widths widths) {
   auto graph = std::make_unique<Graph>(setup, entry.mapping, entry.content);
-  const Packing packing = needs_packing(graph->outline()) ? Packing::packed : Packing::unpacked;
   setup.log(DESPINA_LOG_VERBOSE, "found the optimised graph in the cache");
-  return open_first(std::move(graph), Weights::shared, width, packing);
+  if (needs_packing(graph->outline())) return open_first(std::move(graph), Weights::shared, widths.narrowest);
+  return open_first(std::move(graph), Weights::shared, widths.widest, Packing::unpacked);
 }
 
 /// The system cannot evict a memory file, so packed matrices would be a second copy beside their originals.
@@ -64,15 +64,14 @@ Prepared from_memory(const SessionSetup& setup, const Mapping& image, std::uint3
   return open_first(std::move(graph), Weights::shared, width);
 }
 
-Prepared through_cache(const SessionSetup& setup, const fs::path& model, const Cache& cache,
-                       std::uint32_t width) {
+Prepared through_cache(const SessionSetup& setup, const fs::path& model, const Cache& cache, Widths widths) {
   Fingerprint fingerprint(model, cache);
   for (const std::string& library : setup.options.op_libraries) {
     if (fs::is_regular_file(library)) fingerprint.add(File::open(library));
   }
   const std::string key = cache_key(setup, fingerprint);
   std::optional<Cache::Entry> entry = cache.find(key);
-  if (entry) return from_cache(setup, *entry, width);
+  if (entry) return from_cache(setup, *entry, widths);
 
   {
     const Mapping image = optimise(setup, model).map();
@@ -85,23 +84,24 @@ Prepared through_cache(const SessionSetup& setup, const fs::path& model, const C
           "the optimised graph cannot be cached, so starts and runs are slower; give --engine-cache a folder "
           "that can be written: {}",
           error.what());
-      return from_memory(setup, image, width);
+      return from_memory(setup, image, widths.narrowest);
     }
   }
-  return open_first(std::make_unique<Graph>(setup, entry->mapping, entry->content), Weights::shared, width);
+  return open_first(std::make_unique<Graph>(setup, entry->mapping, entry->content), Weights::shared,
+                    widths.narrowest);
 }
 
 }  // namespace
 
-Prepared prepare(const SessionSetup& setup, const fs::path& model, const Cache& cache, std::uint32_t width) {
+Prepared prepare(const SessionSetup& setup, const fs::path& model, const Cache& cache, Widths widths) {
   const auto as_written = [&](Weights weights) {
-    return open_first(std::make_unique<Graph>(setup, model), weights, width);
+    return open_first(std::make_unique<Graph>(setup, model), weights, widths.narrowest);
   };
   if (is_small(model)) return as_written(Weights::slight);
   // What an accelerator compiles cannot be saved as ONNX.
   if (setup.options.openvino) return as_written(Weights::copied);
   try {
-    return through_cache(setup, model, cache, width);
+    return through_cache(setup, model, cache, widths);
   } catch (const Ort::Exception& error) {
     // The runtime cannot save and read back every graph that it can run. If it cannot run this one, that
     // throws.

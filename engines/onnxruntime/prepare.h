@@ -27,10 +27,16 @@ struct Prepared {
   Packing packing = Packing::packed;
 };
 
-/// Takes the cheapest way from the user's file to a session of `width` threads: a small model as it is, a
-/// large one from the cache, which is filled first if need be. Nothing that it gives depends on the user's
-/// files.
+/// The thread counts that a model's runs may have.
+struct Widths {
+  std::uint32_t narrowest;
+  std::uint32_t widest;
+};
+
+/// Takes the cheapest way from the user's file to a session: a small model as it is, a large one from the
+/// cache, which is filled first if need be. Nothing that it gives depends on the user's files.
+/// A session that is there to stay is the narrowest. An unpacked one is the widest, for a quick first answer.
 Prepared prepare(const SessionSetup& setup, const std::filesystem::path& model, const Cache& cache,
-                 std::uint32_t width);
+                 Widths widths);
 
 }  // namespace despina::onnx

@@ -18,7 +18,7 @@ constexpr const char* remedy =
     "onnxruntime/capi/libonnxruntime.so.* in that package";
 
 /// Enough that the runs of most models never wait for a page.
-constexpr std::size_t scratch_kept_when_idle = std::size_t{64} << 20;
+constexpr std::size_t scratch_kept_when_idle = std::size_t{24} << 20;
 
 std::size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * getpagesize(); }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -67,6 +68,7 @@ class SessionPool {
   ~SessionPool() {
     const std::scoped_lock lock(mutex_);
     orders_.clear();
+    changed_.notify_one();
   }
 
   Lease acquire(std::uint32_t width) {
@@ -107,6 +109,7 @@ class SessionPool {
   void release(Slot& slot) {
     const std::scoped_lock lock(mutex_);
     --slot.runs;
+    has_served_ = true;
     if (stopgap_) changed_.notify_one();
   }
 
@@ -131,6 +134,9 @@ class SessionPool {
   /// The background thread ends when it has nothing left to do.
   void work() {
     std::unique_lock lock(mutex_);
+    // A server is often started for a request that is already waiting, so that one gets the cores first.
+    constexpr std::chrono::milliseconds head_start{200};
+    if (stopgap_) changed_.wait_for(lock, head_start, [this] { return has_served_ || orders_.empty(); });
     while (!orders_.empty() || stopgap_is_replaced()) {
       if (stopgap_is_replaced() && stopgap_->runs == 0) {
         close_stopgap(lock);
@@ -172,6 +178,7 @@ class SessionPool {
   std::map<std::uint32_t, std::uint32_t> ordered_;  // For each width, whether they are open yet or not.
   std::deque<std::uint32_t> orders_;
   std::uint32_t opening_ = 0;
+  bool has_served_ = false;
   bool working_ = false;
   std::jthread worker_;  // Last, so that it is joined before the rest goes.
 };

@@ -3,11 +3,6 @@ despina_folder(despina_grpc despina_http)
 add_executable(despina main.cpp)
 target_link_libraries(despina PRIVATE despina_cli)
 set_target_properties(despina PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${DESPINA_BIN_DIR}")
-if(NOT DESPINA_SANITIZE)
-  find_package(mimalloc CONFIG REQUIRED)
-  target_link_libraries(despina PRIVATE mimalloc)
-  target_compile_definitions(despina PRIVATE DESPINA_USE_MIMALLOC)
-endif()
 
 # Where `despina pull` finds its Python in a checkout. A wheel's launcher names its own.
 file(MAKE_DIRECTORY "${DESPINA_ENGINE_DIR}")

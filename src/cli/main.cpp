@@ -1,9 +1,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#ifdef DESPINA_USE_MIMALLOC
-#include <mimalloc-new-delete.h>
-#endif
+#include <malloc.h>
 
 #include "cli/commands.h"
 #include "cli/pull.h"
@@ -56,6 +54,9 @@ Result<> run(std::vector<std::string> arguments) {
 int main(int argc, char** argv) {
   // Before there are threads that could read the environment meanwhile, and inherited by every child.
   setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);
+  // By default glibc hands each tensor's pages back at once, and the next request faults them in again.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
   const auto outcome = despina::cli::run({argv + 1, argv + argc});
   if (!outcome) std::cerr << "error: " << outcome.error().message << '\n';
   return outcome ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -50,12 +50,7 @@ Labels with(Labels labels, const char* name, std::string value) {
 
 Labels labels_of(const ModelReport& model) {
   Labels labels{{"model", model.name}, {"version", std::to_string(model.version)}};
-  for (auto [name, value] : model.tags) {
-    // One name that Prometheus cannot read would lose it the whole page.
-    std::string label = "_" + name;
-    std::ranges::replace_if(label, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
-    labels.emplace(std::move(label), std::move(value));
-  }
+  for (const auto& [name, value] : model.tags) labels.emplace("_" + name, value);
   return labels;
 }
 
