@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,12 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig
 KINDS = ["speech", "image", "text", "sentiment"]
 # The tests' own interpreter has no PyTorch, so a pull that succeeds with it has exported nothing.
 WITHOUT_PYTORCH = sys.executable
+RETRAIN_FOR_THREE_CLASSES = """
+import sys, transformers
+transformers.AutoModelForSequenceClassification.from_pretrained(
+    sys.argv[1], id2label={0: "no", 1: "yes", 2: "maybe"}, ignore_mismatched_sizes=True
+).save_pretrained(sys.argv[1])
+"""
 
 
 def start_pull(source, repository, *arguments, python=EXPORT_PYTHON, **environment):
@@ -163,15 +170,54 @@ def test_pulling_again_needs_no_pytorch_and_clears_what_a_killed_pull_left(sourc
     assert contents(repository) == contents(pulled)
 
 
-def test_force_repairs_the_model_and_keeps_what_the_user_added(sources, repository):
+def test_edits_and_additions_stay_while_their_export_is_unchanged(sources, repository):
     entry = repository / "image"
     shutil.copytree(entry / "1", entry / "2")
+    edited = ["1/model.onnx", "config.pbtxt", "labels.txt"]
+    for name in edited:
+        (entry / name).write_text("mine")
+    before = contents(entry)
+    _, progress = finish(start_pull(sources / "image", repository, "--force"))
+    assert contents(entry) == before
+    assert all(f"Keeping your edited {name}" in progress for name in edited)
+
+
+def test_a_deleted_file_comes_back(sources, pulled, repository):
+    (repository / "image" / "labels.txt").unlink()
+    assert contents(pull(sources / "image", repository)) == contents(pulled / "image")
+
+
+def test_only_force_replaces_edits_that_retraining_made_stale(sources, tmp_path):
+    source = shutil.copytree(sources / "sentiment", tmp_path / "source")
+    entry = pull(source, tmp_path / "models")
+    for name in ("1/model.onnx", "config.pbtxt", "labels.txt", "tokenizer_config.json"):
+        with (entry / name).open("a") as file:
+            file.write("# mine\n")
+    (entry / "added_tokens.json").write_text("mine")
+    before = contents(entry.parent)
+    (source / "added_tokens.json").write_text("{}")
+    subprocess.run([EXPORT_PYTHON, "-c", RETRAIN_FOR_THREE_CLASSES, source], check=True)
+    stale = ["1/model.onnx", "added_tokens.json", "config.pbtxt", "labels.txt"]
+
+    message = refusal(source, entry.parent)
+    assert f"changed {', '.join(stale)}, so" in message
+    assert "--force" in message
+    assert contents(entry.parent) == before
+
+    _, progress = finish(start_pull(source, entry.parent, "--force"))
+    assert re.findall("Replacing your edited (.+),", progress) == stale
+    assert config_of(entry).output[0].dims == [3]
+    assert (entry / "labels.txt").read_text() == "no\nyes\nmaybe\n"
+    assert (entry / "tokenizer_config.json").read_text().endswith("# mine\n")
+
+
+def test_an_edited_config_does_not_outlive_its_vocabulary(sources, tmp_path):
+    source = shutil.copytree(sources / "speech", tmp_path / "source")
+    entry = pull(source, tmp_path / "models")
     with (entry / "config.pbtxt").open("a") as config:
         config.write("instance_group { count: 3 }\n")
-    before = contents(entry)
-    (entry / "1" / "model.onnx").write_text("damaged")
-    pull(sources / "image", repository, "--force")
-    assert contents(entry) == before
+    (source / "vocab.json").write_text((source / "vocab.json").read_text().replace('"A"', '"B"'))
+    assert "changed config.pbtxt, so" in refusal(source, entry.parent)
 
 
 def test_a_folder_that_changed_is_exported_again_once_by_two_pulls(sources, tmp_path):
@@ -195,9 +241,13 @@ def test_a_hub_model_is_pulled_at_the_revision_asked(sources, tmp_path):
     entry = pull("org/tiny", models, "--revision", "old", HF_HUB_CACHE=cached.parent)
     provenance = json.loads((models / "tiny" / "provenance.json").read_text())
     assert (provenance["commit"], provenance["task"]) == ("b" * 40, "image-classification")
-    for same in ([], ["--revision", "old"], ["--revision", "b" * 40]):
+    for same in ("old", "b" * 40):
+        assert pull("org/tiny", models, "--revision", same, python=WITHOUT_PYTORCH) == entry
+
+    pull("org/tiny", models, HF_HUB_CACHE=cached.parent)
+    assert json.loads((entry / "provenance.json").read_text())["commit"] == "a" * 40
+    for same in ([], ["--revision", "main"]):
         assert pull("org/tiny", models, *same, python=WITHOUT_PYTORCH) == entry
-    assert "exporting needs" in refusal("org/tiny", models, "--revision", "main", python=WITHOUT_PYTORCH)
 
 
 def test_a_model_that_the_hub_does_not_give_is_named(tmp_path):

@@ -10,8 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from . import PullError
+from .edits import reconcile_edits
 from .progress import say, step
-from .provenance import CONFIG_FILE, MODEL_FILE, Provenance, config_digest
+from .provenance import Provenance
 from .repository import ENDING_SIGNALS, publish, tidy, workspace
 from .source import Source, parse_source
 
@@ -39,7 +40,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--name", help="the name to serve the model under (default: the source's last part)")
     parser.add_argument("--revision", help="a Hub branch, tag or commit (default: main)")
-    parser.add_argument("--force", action="store_true", help="export again even if the entry is there")
+    parser.add_argument(
+        "--force", action="store_true", help="export again, and replace edited files whose export has changed"
+    )
     return parser.parse_args()
 
 
@@ -56,13 +59,13 @@ def pull(arguments: argparse.Namespace) -> Path:
 
     def is_needed() -> bool:
         earlier = earlier_pull(entry, source)
-        return arguments.force or not (earlier and earlier.satisfies(source) and is_whole(entry))
+        return arguments.force or not (earlier and earlier.satisfies(source) and earlier.is_whole(entry))
 
     if is_needed():
         require_export_packages()
         with workspace(repository) as folder:
             if is_needed():  # The pull that we waited for may have done the work.
-                export(source, folder, entry)
+                export(source, folder, entry, arguments.force)
                 say(f"Pulled {source.location} as {name!r}")
                 return entry
     tidy(repository)
@@ -80,10 +83,6 @@ def earlier_pull(entry: Path, source: Source) -> Provenance | None:
     return earlier
 
 
-def is_whole(entry: Path) -> bool:
-    return (entry / MODEL_FILE).is_file() and (entry / CONFIG_FILE).is_file()
-
-
 def require_export_packages() -> None:
     if missing := [name for name in EXPORT_PACKAGES if find_spec(name) is None]:
         raise PullError(
@@ -92,15 +91,13 @@ def require_export_packages() -> None:
         )
 
 
-def export(source: Source, folder: Path, entry: Path) -> None:
+def export(source: Source, folder: Path, entry: Path, force: bool) -> None:
     with step("Starting PyTorch"):
         from .build import build_entry
     build_entry(source, folder)
 
-    earlier = earlier_pull(entry, source)  # Again: the user has had time to take the name.
-    if earlier and (entry / CONFIG_FILE).is_file() and config_digest(entry) != earlier.config_sha256:
-        say(f"Keeping your edited {CONFIG_FILE}")
-        (folder / CONFIG_FILE).unlink()
+    if earlier := earlier_pull(entry, source):  # Again: the user has had time to take the name.
+        reconcile_edits(folder, entry, earlier, force)
     publish(folder, entry)
 
 

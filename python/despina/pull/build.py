@@ -15,7 +15,7 @@ from . import PullError, hub
 from .export import export_model, load_model
 from .model_config import write_config
 from .progress import say, step
-from .provenance import MODEL_FILE, Provenance, config_digest
+from .provenance import MODEL_FILE, Provenance, digests_under
 from .source import Source
 from .tasks import task_of
 from .verify import largest_difference, record_cases
@@ -63,8 +63,8 @@ def build_entry(source: Source, entry: Path) -> None:
         commit=hub.commit_of(source, folder),
         task=task.name,
         largest_difference=difference,
-        config_sha256=config_digest(entry),
         packages={name: version(name) for name in ("torch", "transformers", "onnxscript")},
+        sha256=digests_under(entry),
     ).write(entry)
 
 

@@ -19,7 +19,7 @@ def write_config(entry: Path, task: Task, graph: ir.Graph) -> None:
         _write_lines(entry / LABELS_FILE, [" ".join(label.splitlines()) for label in labels])
         output += f' label_filename: "{LABELS_FILE}"'
     lines = [
-        f"# Written by `despina pull` ({task.name}). A later pull keeps your edits.",
+        f"# Written by `despina pull` ({task.name}). Only `--force` can replace your edits.",
         'backend: "onnxruntime"',
         f"max_batch_size: {task.max_batch_size}",
         f"output {{ {output} }}",

@@ -17,15 +17,18 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Provenance:
     source: str
-    revision: str | None
+    revision: str
     commit: str | None
     task: str
     largest_difference: float
-    config_sha256: str
     packages: dict[str, str]
+    sha256: dict[str, str]  # Of each file as exported, by its path in the entry.
 
     def satisfies(self, source: Source) -> bool:
-        return source.location == self.source and source.revision in (None, self.revision, self.commit)
+        return source.location == self.source and source.revision in (self.revision, self.commit)
+
+    def is_whole(self, entry: Path) -> bool:
+        return all((entry / name).is_file() for name in self.sha256)
 
     def write(self, entry: Path) -> None:
         (entry / PROVENANCE_FILE).write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n")
@@ -45,5 +48,11 @@ class Provenance:
             ) from None
 
 
-def config_digest(entry: Path) -> str:
-    return hashlib.sha256((entry / CONFIG_FILE).read_bytes()).hexdigest()
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digests_under(folder: Path) -> dict[str, str]:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): digest_of(path) for path in files}

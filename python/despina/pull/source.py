@@ -15,11 +15,11 @@ HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 class Source:
     """`location` is a Hub id or an absolute path.
 
-    `revision` is the one that the user asked of the Hub, if any. For a folder it stands for the files' state.
+    `revision` is the one to ask of the Hub. For a folder it stands for the files' state.
     """
 
     location: str
-    revision: str | None
+    revision: str
 
     @property
     def is_folder(self) -> bool:
@@ -35,7 +35,7 @@ def parse_source(text: str, revision: str | None) -> Source:
         return Source(str(folder), _state_of(folder))
     if not HUB_ID.fullmatch(text):
         raise PullError(f"{text!r} is neither a folder nor a Hub id such as facebook/wav2vec2-base-960h")
-    return Source(text, revision)
+    return Source(text, revision or "main")
 
 
 def _state_of(folder: Path) -> str:
