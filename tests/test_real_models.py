@@ -1,5 +1,6 @@
 """Real models from the Hub: pulled, served with the pulled config, and held to PyTorch's answers."""
 
+import importlib
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -66,11 +67,14 @@ def run_example(server, *arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@needs_shared
-def test_eight_clients_get_pytorchs_transcripts(server, tmp_path, monkeypatch):
+@pytest.fixture
+def example(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
-    from transcribe import transcribe
+    return importlib.import_module("transcribe")
 
+
+@needs_shared
+def test_eight_clients_get_pytorchs_transcripts(server, example, tmp_path):
     clips = sorted((DATA / "speech").glob("*.flac"))
     assert len(clips) == 60
     decoded = [tmp_path / f"{clip.stem}.npy" for clip in clips]
@@ -80,7 +84,7 @@ def test_eight_clients_get_pytorchs_transcripts(server, tmp_path, monkeypatch):
 
     def transcript(clip):
         with triton.InferenceServerClient(server.grpc) as client:
-            return transcribe(client, "wav2vec2-base-960h", clip)
+            return example.transcribe(client, "wav2vec2-base-960h", clip)
 
     with ThreadPoolExecutor(CLIENTS) as clients:
         assert list(clients.map(transcript, clips)) == expected
@@ -115,6 +119,58 @@ def test_the_example_takes_stereo_at_another_rate(server, tmp_path):
     soundfile.write(tmp_path / "right.wav", np.stack([np.zeros_like(speech), speech], axis=1), 44_100)
     result = run_example(server, tmp_path / "right.wav")
     assert result.stdout == f"{SAMPLE_TEXT}\n", result.stderr
+
+
+@needs_shared
+@pytest.mark.parametrize("pattern", ["mp3-*", "ogg-*", "wav-*"])
+def test_the_example_reads_the_formats_that_it_names(example, pattern):
+    paths = list((DATA / "formats").glob(pattern))
+    assert paths
+    for path in paths:
+        assert len(example.read_audio(path, 16_000)) > 0, path
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["m4a-aac-mono-8k.m4a", "webm-opus-mono-48k.webm"])
+def test_the_example_says_how_to_convert_other_formats(server, name):
+    result = run_example(server, DATA / "formats" / name)
+    assert result.returncode == 1
+    assert "WAV, FLAC, MP3 or Ogg" in result.stderr
+    assert "ffmpeg -i" in result.stderr
+
+
+@pytest.mark.parametrize("length", [30_000, 30_001, 200_000])
+@pytest.mark.parametrize("fading", [False, True])
+def test_the_examples_pieces_are_bounded_and_lose_no_sample(example, length, fading):
+    samples = np.random.default_rng(length).normal(size=length) * np.linspace(1, not fading, length) ** 20
+    pieces = list(example.cut_at_pauses(samples, sampling_rate=1_000))
+    assert all(100 <= len(piece) <= 30_000 for piece in pieces)
+    np.testing.assert_array_equal(np.concatenate(pieces), samples)
+
+
+def test_the_example_cuts_in_a_pause(example):
+    samples = np.random.default_rng(0).normal(size=40_000)
+    samples[22_000:22_300] *= 0.01
+    first, _ = example.cut_at_pauses(samples, sampling_rate=1_000)
+    assert 22_000 < len(first) < 22_300
+
+
+def test_the_example_sends_a_long_recording_in_pieces_and_splits_no_word(server, tmp_path):
+    speech, rate = soundfile.read(SAMPLE_CLIP)
+    sentence = np.pad(speech, (0, rate // 2))
+    repeats = 35 * rate // len(sentence)
+    soundfile.write(tmp_path / "long.wav", np.tile(sentence, repeats), rate)
+
+    def requests():
+        with triton.InferenceServerClient(server.grpc) as client:
+            return client.get_inference_statistics("wav2vec2-base-960h").model_stats[0].inference_count
+
+    before = requests()
+    result = run_example(server, tmp_path / "long.wav")
+    # Initials, because the model's spelling varies with what surrounds a word.
+    initials = [word[0] for word in SAMPLE_TEXT.split()] * repeats
+    assert [word[0] for word in result.stdout.split()] == initials, result.stderr
+    assert requests() == before + 2
 
 
 @pytest.mark.parametrize(
