@@ -6,7 +6,8 @@ import grpc
 
 from .allowed import BAD_REQUEST, OUT_OF_RANGE, served_like
 from .grpc_calls import Stream, as_raw, as_stream, as_typed, message_of, rpc
-from .pair import Case, each
+from .models import LOADABLE
+from .pair import Case, each, serve_both
 from .tensors import Infer, arithmetic, echo, operands, x
 
 
@@ -102,11 +103,6 @@ STREAMS = {
     "end_on_error_spares_unknown": Case(
         as_stream(UNKNOWN, GOOD, metadata=END_ON_ERROR), "Request for unknown"
     ),
-    "end_on_error": Case(
-        as_stream(FAILING, metadata=END_ON_ERROR),
-        "out of data bounds",
-        BAD_REQUEST,
-    ),
     "end_on_error_off": Case(
         as_stream(FAILING, metadata=(("triton_grpc_error", "false"),)), "out of data bounds"
     ),
@@ -116,3 +112,9 @@ STREAMS = {
 @each(STREAMS)
 def test_streams(pair, case):
     pair.check(case)
+
+
+def test_a_stream_that_ends_on_error(tmp_path):
+    """On servers of its own, because Triton 2.51 sometimes crashes just after it has answered."""
+    with serve_both(tmp_path, {"lookup": LOADABLE["lookup"]}) as pair:
+        pair.check(Case(as_stream(FAILING, metadata=END_ON_ERROR), "out of data bounds", BAD_REQUEST))
