@@ -37,6 +37,13 @@ def server(tmp_path_factory):
     for dtype, element in [("float32", FLOAT), ("int64", INT64)]:
         for first in ("random", "zeros"):
             add_model(repository, f"centring_{dtype}_{first}", centring(element))
+    select = [
+        node("Greater", ["x", "half"], ["keep"]),
+        node("Reshape", ["keep", "flat"], ["mask"]),
+        node("Compress", ["x", "mask"], ["y"]),
+    ]
+    detector = graph(select, [value("x", ["n", 2])], [value("y", ["found"])], half=np.float32(0.5), flat=[-1])
+    add_model(repository, "detector", detector)
     models = {
         "merged": batched(merged="true"),
         "separate": batched(),
@@ -186,6 +193,19 @@ def test_a_model_that_mixes_rows_answers_the_same_under_load(connection, dtype, 
         # Even numbers keep the mean of two rows whole.
         inputs = 2 * random.integers(1, 50, (32, 2, 4)).astype(dtype) * (first == "random" or burst >= 4)
         assert_right_under_load(connection, f"centring_{dtype}_{first}", inputs, lambda x: x - x.mean(axis=0))
+
+
+def test_a_model_whose_rows_depend_on_values_never_gives_one_client_anothers_rows(connection):
+    """One row in, one row out for as long as the server could be judging it; then none or two."""
+    for pairs in [[(1, 0)]] * 8 + [[(0, 0), (1, 1)]] * 4:
+        inputs = [np.float32([pair]) * (n + 1) for n, pair in enumerate(pairs * 16)]
+        responses = answers(connection.burst([request("detector", x=x) for x in inputs]))
+        assert [output(each).ravel().tolist() for each in responses] == [x[x > 0.5].tolist() for x in inputs]
+
+
+def test_a_merged_engine_sees_no_parameters_even_from_a_lone_request(connection):
+    (call,) = connection.burst([request("merged", [[1]], parameters={"fail": "it saw one"})])
+    assert call.status == "OK"
 
 
 def load_until(connection, model, condition):

@@ -235,3 +235,16 @@ def test_with_no_command_it_serves_only_the_allowed_ports_and_appends_to_its_log
         assert "HTTPService" not in process.stderr.read()
     assert process.returncode == 0
     assert log.read_text().startswith("earlier\n")
+
+
+def test_a_repository_may_be_named_without_its_flag(tmp_path):
+    write_model(tmp_path, "7", mirror())
+    with Server(tmp_path, tmp_path / "models", ENGINES) as server:
+        assert server.status("/v2/models/7/ready") == 200
+
+
+def test_a_models_folder_given_as_the_repository_is_named_as_such(tmp_path):
+    entry = write_model(tmp_path, "echo", mirror())
+    ports = ["--http-port=0", "--grpc-port=0", "--metrics-port=0"]
+    ended = run("serve", f"--model-repository={entry}", *ports)
+    assert (ended.returncode, "is one model's folder" in ended.stderr) == (1, True)

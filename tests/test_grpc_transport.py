@@ -114,6 +114,7 @@ def test_a_stream_takes_more_requests_than_it_keeps_in_hand(server, stub):
         wait_until(
             lambda: metric(server, "nv_inference_pending_request_count", model="backlog") >= 1023, "1024"
         )
+        assert metric(server, "nv_inference_pending_request_count", model="backlog") <= 1024
     assert [output(each.infer_response)[-1] for each in responses] == list(range(count))
 
 

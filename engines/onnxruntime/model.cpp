@@ -13,7 +13,7 @@ namespace {
 
 SessionSetup setup_for(const DespinaHost& host, const DespinaModelSource& source) {
   Options options = read_options(source.config_json, source.settings_json);
-  const Runtime& runtime = Runtime::open(options.library);
+  const Runtime& runtime = Runtime::open(options.library, source.memory_limit);
   return {std::move(options), runtime, {&host, source.context}};
 }
 
@@ -59,6 +59,7 @@ void Model::load(const std::filesystem::path& file, const DespinaModelSource& so
   describe(prepared.session);
   traits_.predictable =
       is_predictable(graph_->outline()) && !signature_->has_strings() && !setup_.options.openvino;
+  traits_.rows_may_mix = rows_may_mix(graph_->outline());
   if (prepared.weights == Weights::copied) traits_.max_width = first_width;
   for (std::uint32_t i = 0; i < source.instance_count; ++i) instances_.emplace_back(setup_);
 

@@ -40,8 +40,9 @@ class OutlineReader {
 
  private:
   void read_function(std::string_view message) {
+    Outline::Graph& body = outline_.graphs.emplace_back();
     for (WireReader reader(message); const auto field = reader.next();) {
-      if (field->number == function_field::node) read_node(field->bytes);
+      if (field->number == function_field::node) body.nodes.push_back(read_node(field->bytes));
     }
   }
 

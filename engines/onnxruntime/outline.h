@@ -34,7 +34,7 @@ struct Outline {
   };
 
   std::uint64_t ir_version = 0;
-  /// The main graph, and then the branches and bodies of control flow at any depth.
+  /// The main graph, and then the bodies of functions and of control flow at any depth.
   std::deque<Graph> graphs{1};
   std::set<std::string> external_files;
 };

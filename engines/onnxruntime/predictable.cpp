@@ -63,10 +63,8 @@ const Family* family_of(const Outline::Node& node) {
   return nullptr;
 }
 
-}  // namespace
-
-bool is_predictable(const Outline& outline) {
-  if (outline.ir_version == 0) return false;
+/// Whether the values of an input decide the size of a tensor, in an operator that is known here.
+bool values_set_a_size(const Outline& outline) {
   const Outline::Graph& graph = outline.graphs.front();
 
   // The tensors whose values are known to follow from the model and the shapes of its inputs.
@@ -79,18 +77,36 @@ bool is_predictable(const Outline& outline) {
 
   for (const Outline::Node& node : graph.nodes) {
     const Family* family = family_of(node);
-    if (family == nullptr) return false;
+    if (family == nullptr) continue;
     bool reads_values = false;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (settled.contains(node.inputs[i])) continue;
-      if (family->first <= i && i <= family->last) return false;
+      if (family->first <= i && i <= family->last) return true;
       reads_values = true;
     }
     if (!reads_values || node.op == "Shape" || node.op == "Size") {
       settled.insert(node.outputs.begin(), node.outputs.end());
     }
   }
-  return true;
+  return false;
+}
+
+}  // namespace
+
+bool is_predictable(const Outline& outline) {
+  return outline.ir_version != 0 && std::ranges::all_of(outline.graphs.front().nodes, family_of) &&
+         !values_set_a_size(outline);
+}
+
+bool rows_may_mix(const Outline& outline) {
+  // They choose by value which elements come out, branch on the whole batch, or take one scale for all of it.
+  constexpr std::string_view ops[] = {"Compress", "NonMaxSuppression", "NonZero", "Unique", "If", "Loop"};
+  const auto mixes = [&](const Outline::Node& node) {
+    return std::ranges::contains(ops, node.op) || node.op.starts_with("DynamicQuantize");
+  };
+  return outline.ir_version == 0 || values_set_a_size(outline) ||
+         std::ranges::any_of(
+             outline.graphs | std::views::transform(&Outline::Graph::nodes) | std::views::join, mixes);
 }
 
 }  // namespace despina::onnx

@@ -44,5 +44,14 @@ TEST(Predictable, NodesOutOfOrderCannotHideWhereASizeComesFrom) {
   EXPECT_FALSE(is_predictable(graph_of({{"", "Tile", {"x", "size"}, {"y"}}, {"", "Abs", {"n"}, {"size"}}})));
 }
 
+TEST(RowsMayMix, WhereValuesChooseTheRowsOrShareAScale) {
+  for (const char* op :
+       {"NonZero", "Compress", "If", "DynamicQuantizeLinear", "DynamicQuantizeMatMul", "Slice"}) {
+    EXPECT_TRUE(rows_may_mix(graph_of({{"", op, {"x", "n"}, {"y"}}}))) << op;
+  }
+  EXPECT_FALSE(rows_may_mix(graph_of({{"", "Slice", {"x", "c"}, {"y"}}})));
+  EXPECT_FALSE(rows_may_mix(graph_of({{"ai.onnx.ml", "TreeEnsembleRegressor", {"x"}, {"y"}}})));
+}
+
 }  // namespace
 }  // namespace despina::onnx

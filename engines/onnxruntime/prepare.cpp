@@ -79,11 +79,10 @@ Prepared through_cache(const SessionSetup& setup, const fs::path& model, const C
     try {
       entry = cache.store(key, image.bytes());
     } catch (const std::system_error& error) {
-      setup.log(
-          DESPINA_LOG_WARNING,
-          "the optimised graph cannot be cached, so starts and runs are slower; give --engine-cache a folder "
-          "that can be written: {}",
-          error.what());
+      setup.log(DESPINA_LOG_WARNING,
+                "the optimised graph cannot be cached, so starts and runs are slower (see --engine-cache and "
+                "--engine-cache-size): {}",
+                error.what());
       return from_memory(setup, image, widths.narrowest);
     }
   }

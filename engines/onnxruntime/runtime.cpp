@@ -6,7 +6,6 @@
 #include <utility>
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include "failure.h"
 
@@ -19,8 +18,6 @@ constexpr const char* remedy =
 
 /// Enough that the runs of most models never wait for a page.
 constexpr std::size_t scratch_kept_when_idle = std::size_t{24} << 20;
-
-std::size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * getpagesize(); }
 
 std::string default_library() {
   const char* named = std::getenv("DESPINA_ONNXRUNTIME_LIBRARY");
@@ -48,7 +45,7 @@ void discard(void*, OrtLoggingLevel, const char*, const char*, const char*, cons
 
 }  // namespace
 
-const Runtime& Runtime::open(const std::string& library) {
+const Runtime& Runtime::open(const std::string& library, std::size_t memory_limit) {
   static std::mutex mutex;
   static const Runtime* runtime = nullptr;
 
@@ -56,7 +53,7 @@ const Runtime& Runtime::open(const std::string& library) {
   const std::string path = library.empty() ? default_library() : library;
   if (runtime != nullptr && runtime->path_ == path) return *runtime;
   void* handle = open_library(path);
-  if (runtime == nullptr) runtime = new Runtime(handle, path);
+  if (runtime == nullptr) runtime = new Runtime(handle, path, memory_limit);
   if (runtime->handle_ != handle) {
     throw Failure(DESPINA_UNAVAILABLE, "cannot use ONNX Runtime from {}: this process already uses {}", path,
                   runtime->path_);
@@ -64,7 +61,9 @@ const Runtime& Runtime::open(const std::string& library) {
   return *runtime;
 }
 
-Runtime::Runtime(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {
+// Runs may have three quarters of the memory. One that wants more fails, and the server is not killed for it.
+Runtime::Runtime(void* handle, std::string path, std::size_t memory_limit)
+    : handle_(handle), path_(std::move(path)), allocator_(memory_limit / 4 * 3) {
   const auto entry = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(handle_, "OrtGetApiBase"));
   if (entry == nullptr) throw Failure(DESPINA_UNAVAILABLE, "{} is not ONNX Runtime. {}", path_, remedy);
   version_ = entry()->GetVersionString();
@@ -81,8 +80,8 @@ Runtime::Runtime(void* handle, std::string path) : handle_(handle), path_(std::m
   environment_.RegisterAllocator(&allocator_);
 }
 
-Runtime::Allocator::Allocator()
-    : OrtAllocator{.version = ORT_API_VERSION}, scratch(physical_memory(), scratch_kept_when_idle) {
+Runtime::Allocator::Allocator(std::size_t capacity)
+    : OrtAllocator{.version = ORT_API_VERSION}, scratch(capacity, scratch_kept_when_idle) {
   // The runtime's kernels do not check for null. They expect std::bad_alloc, as its own allocator throws.
   Alloc = [](OrtAllocator* self, std::size_t size) {
     return static_cast<Allocator*>(self)->scratch.allocate(size);

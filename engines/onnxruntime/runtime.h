@@ -15,7 +15,8 @@ class Runtime {
  public:
   /// Opens `library`, or if that is empty the one that DESPINA_ONNXRUNTIME_LIBRARY names, or else the one
   /// beside this plugin. Throws a `Failure` if it is missing or too old, or if another is already open.
-  static const Runtime& open(const std::string& library);
+  /// The first call's `memory_limit` bounds the tensors of all runs.
+  static const Runtime& open(const std::string& library, std::size_t memory_limit);
 
   const Ort::Env& environment() const { return environment_; }
   /// Tells apart the builds that might optimise a graph differently.
@@ -26,13 +27,13 @@ class Runtime {
 
  private:
   struct Allocator : OrtAllocator {
-    Allocator();
+    explicit Allocator(std::size_t capacity);
 
     mutable Scratch scratch;
     Ort::MemoryInfo memory{nullptr};
   };
 
-  Runtime(void* handle, std::string path);
+  Runtime(void* handle, std::string path, std::size_t memory_limit);
 
   void* handle_;
   std::string path_;

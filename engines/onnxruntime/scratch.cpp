@@ -39,8 +39,8 @@ Scratch::~Scratch() { munmap(start_, capacity_); }
 void* Scratch::allocate(std::size_t size) {
   if (size > PTRDIFF_MAX) throw std::bad_alloc();
   size = round_up(size + alignment, alignment);  // Some kernels read a vector's length past the end.
-  void* block = size >= large_size ? take_first_fit(size) : nullptr;
-  if (block == nullptr) block = std::aligned_alloc(alignment, size);
+  void* block =
+      size >= large_size && capacity_ > 0 ? take_first_fit(size) : std::aligned_alloc(alignment, size);
   if (block == nullptr) throw std::bad_alloc();
   return block;
 }

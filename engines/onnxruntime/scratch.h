@@ -31,7 +31,7 @@ class Scratch {
     Scratch& scratch_;
   };
 
-  /// `capacity` costs only addresses. What does not fit comes from malloc.
+  /// `capacity` costs only addresses. A large block that does not fit in it is refused.
   Scratch(std::size_t capacity, std::size_t kept_when_idle);
   Scratch(const Scratch&) = delete;
   ~Scratch();

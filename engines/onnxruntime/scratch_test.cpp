@@ -54,10 +54,11 @@ TEST(Scratch, AnOutputThatOutlivesItsRunGivesBackItsPagesWhenFreed) {
 
 TEST(Scratch, AnAbsurdSizeThrows) {
   EXPECT_THROW(Scratch(mebibyte, 0).allocate(SIZE_MAX - 1), std::bad_alloc);
+  EXPECT_THROW(Scratch(mebibyte, 0).allocate(2 * mebibyte), std::bad_alloc);
 }
 
 RC_GTEST_PROP(Scratch, BlocksNeverOverlapOrLoseTheirContentAndHolesJoinUpAgain, ()) {
-  Scratch scratch(mebibyte, 0);  // Small, so that some blocks overflow to malloc.
+  Scratch scratch(8 * mebibyte, 0);
   void* start = scratch.allocate(Scratch::large_size);
   scratch.free(start);
 

@@ -138,7 +138,7 @@ typedef struct DespinaBatch {
   DespinaSink* sink;
   const DespinaRequest* const* requests; /* Exactly one if the model takes merged requests. */
   size_t request_count;
-  uint32_t instance; /* Below `instance_count`. An instance holds one batch at a time. */
+  uint32_t instance; /* Below `instance_count`. It is busy until the batch is over, or released. */
   uint32_t width;    /* Threads that `run` may keep busy, the calling one included. */
   int device;        /* The GPU's ordinal, or -1 for the CPU. */
 } DespinaBatch;
@@ -168,9 +168,10 @@ typedef struct DespinaModelSource {
   const char* settings_json;   /* An object of strings: what --backend-config gives this backend. */
   const char* cache_directory; /* This engine's own. It may be missing, unwritable or emptied at any time. */
   uint64_t cache_limit;        /* Bytes that the engine may keep there. */
-  uint32_t instance_count;     /* No more batches than this will be in hand at once. */
+  uint32_t instance_count;     /* Every batch's `instance` is below this. */
   uint32_t thread_budget;      /* The widest that any run will be. */
   bool inspect_only;           /* Only `describe` and `unload` will follow: prepare and store nothing. */
+  uint64_t memory_limit;       /* Bytes that the whole process may use. */
 } DespinaModelSource;
 
 typedef struct DespinaTensorSpec {
@@ -190,7 +191,8 @@ typedef struct DespinaModelTraits {
   size_t input_count;
   const DespinaTensorSpec* const* outputs;
   size_t output_count;
-  /* The host joins a batch along the first dimension into one request, and cuts the outputs apart. */
+  /* The host joins a batch along the first dimension into one request, and cuts the outputs apart.
+   * Such a request has no parameters. */
   bool merged;
   /* Runs leave no trace, so the host may split a request, run it again, and choose the instance count. */
   bool stateless;
@@ -200,6 +202,8 @@ typedef struct DespinaModelTraits {
   uint32_t max_width;
   /* The user set the thread count: every run takes `max_width` threads, whatever it is offered. */
   bool fixed_width;
+  /* One row may affect another's result, so requests are merged only if the user's config asks for it. */
+  bool rows_may_mix;
 } DespinaModelTraits;
 
 /* ---- The two tables ---- */
@@ -236,7 +240,8 @@ typedef struct DespinaHost {
   /* Calls another model, at its highest version if `version` is -1. `callback` gets each response, on any
    * thread, until one has `more` unset. Never wait for it inside `run`, which holds a share of the
    * cores: return, and answer from the callback. If `parent` is not NULL, the call inherits the
-   * deadline and cancellation of its request number `parent_request`. */
+   * deadline of its request number `parent_request`, and its cancellation unless that was merged from
+   * several. */
   void (*infer)(DespinaContext* context, const char* model, int64_t version, const DespinaRequest* request,
                 DespinaSink* parent, size_t parent_request,
                 void (*callback)(void* user, const DespinaResponse* response), void* user);

@@ -2,6 +2,7 @@
 
 #include <expected>
 #include <format>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -45,6 +46,17 @@ inline auto prefixed(std::string context) {
     error.message.insert(0, context);
     return error;
   };
+}
+
+/// What `action` returns, which is a `Result`, or an error if it runs out of memory. For steps whose size a
+/// client decides, so that only that client's request fails.
+template <class Action>
+auto within_memory(Action&& action) -> decltype(action()) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    return fail(Code::too_large, "the request needs more memory than there is");
+  }
 }
 
 /// The words that stand before an error in logs and in a model's state, such as "Invalid argument".

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view usage = R"(Usage:
   despina serve --model-repository DIR [flags]    Serve a repository
-  despina serve MODEL... [flags]                  Serve model files, model folders or hf:ORG/NAME
+  despina serve MODEL... [flags]                  Serve model files, folders or hf:ORG/NAME
   despina pull ORG/NAME --model-repository DIR    Export a Hugging Face model; see despina pull --help
   despina check PATH... [flags]                   Check a repository, a model or a config.pbtxt
   despina --version

@@ -3,6 +3,8 @@
 #include <ranges>
 #include <system_error>
 
+#include <sys/resource.h>
+
 #include "cli/commands.h"
 #include "cli/pull.h"
 #include "cli/stop_signal.h"
@@ -20,12 +22,20 @@ constexpr int max_network_threads = 16;
 Result<> add_named_models(Settings& settings) {
   repository::Options& models = settings.server.models;
   for (const std::string_view argument : settings.arguments) {
-    models.lone_models.push_back(argument.starts_with("hf:") ? TRY(pull_to_cache(argument.substr(3)))
-                                                             : argument);
+    repository::add_path(models,
+                         argument.starts_with("hf:") ? TRY(pull_to_cache(argument.substr(3))) : argument);
   }
   if (!models.repositories.empty() || !models.lone_models.empty()) return {};
   return fail(Code::invalid_argument,
               "--model-repository must be specified, or a model file, or hf:ORG/NAME");
+}
+
+/// Each connection takes one, and the usual soft limit is only 1,024.
+void allow_all_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 Result<Logger> open_log(const Settings& settings) {
@@ -103,6 +113,7 @@ Result<> run(const Settings& settings, server::Server& server, net::Network& net
 
 Result<> serve(Settings settings) {
   TRY(add_named_models(settings));
+  allow_all_descriptors();
   const Logger log = TRY(open_log(settings));
   const std::stop_token stop =
       watch_for_stop_signal(std::chrono::seconds(settings.exit_timeout_seconds), log);

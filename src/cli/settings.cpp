@@ -4,7 +4,7 @@
 #include <map>
 #include <ranges>
 
-#include "base/cpu_limit.h"
+#include "base/container_limits.h"
 #include "base/text.h"
 #include "cli/inert_flags.h"
 #include "cli/installation.h"
@@ -122,6 +122,8 @@ std::vector<Flag> model_flags(Settings& settings) {
       {"model-load-thread-count", "N", "Models that load at once (4)", set(models.load_threads, 1, 1024)},
       {"threads", "N", "Cores that all models share (those the process may use)",
        set(settings.server.cores, 1, 4096)},
+      {"memory-limit", "BYTES", "Bounds queues and runs (the container's or the machine's)",
+       set(models.memory_limit, 1 << 20)},
       {"exit-on-error", "BOOL", "Exit if a model fails to load (true)", set(settings.exit_on_error)},
       {"strict-readiness", "BOOL", "Ready only if every model is (true)",
        set(settings.server.strict_readiness)},
@@ -143,7 +145,7 @@ std::vector<Flag> network_flags(Settings& settings) {
       {"http-port", "N", "(8000); 0 picks a free port", set(settings.http.number, 0)},
       {"http-address", "ADDRESS", "(as --host)", set_text(settings.http.host)},
       {"reuse-http-port", "BOOL", "Share the port with other processes (false)", set(settings.http.reuse)},
-      {"http-max-input-size", "BYTES", "Limit on JSON, raw and decompressed input (64 MiB)",
+      {"http-max-input-size", "BYTES", "Limit on input other than binary tensors (64 MiB)",
        set(settings.max_input_size, 1, std::numeric_limits<std::int32_t>::max())},
       {"allow-grpc", "BOOL", "Serve gRPC (true)", set(settings.grpc.enabled)},
       {"grpc-port", "N", "(8001)", set(settings.grpc.number, 0)},

@@ -71,9 +71,8 @@ Result<ModelConfig> config_for_model_file(const fs::path& model_file) {
   });
   if (format == model_formats.end()) {
     return fail(Code::invalid_argument,
-                "{}: Could not determine backend for model from the file's name; give one that ends in {}",
-                as_one_line(model_file.string()),
-                join(model_formats | std::views::transform(extension_of), ", "));
+                "{}: Could not determine backend for model from the file's name; an ONNX file ends in .onnx",
+                as_one_line(model_file.string()));
   }
 
   Document document{.source = SourceMap(model_file, false)};

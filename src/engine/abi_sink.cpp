@@ -56,11 +56,13 @@ void DespinaSink::on_cancel(void (*callback)(void*), void* user) {
     callers += each.callers.size();
   }
   cancel_watch_ = std::make_unique<CancelWatch>(callback, user, callers);
+  ++references_;  // The callback may run at once, and give the last response.
   for (const Call& each : batch_.calls) {
     for (const std::stop_token& caller : each.callers) {
       cancel_watch_->registrations.emplace_back(caller, CancelWatch::CallerLeft{cancel_watch_.get()});
     }
   }
+  drop_reference();
 }
 
 void DespinaSink::CancelWatch::CallerLeft::operator()() const {

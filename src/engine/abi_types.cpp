@@ -115,7 +115,7 @@ Response response_from(const DespinaResponse* response) {
   Response converted{.last = !view.more};
   if (view.error != nullptr) {
     converted.error = error_from(view.error_code, view.error);
-  } else if (auto outputs = tensors_from(view.outputs, view.output_count)) {
+  } else if (auto outputs = within_memory([&] { return tensors_from(view.outputs, view.output_count); })) {
     converted.outputs = *std::move(outputs);
     converted.parameters = parameters_from(view.parameters, view.parameter_count);
   } else {
@@ -131,7 +131,8 @@ Result<Traits> traits_from(const DespinaModelTraits* traits) {
                    .stateless = view.stateless,
                    .predictable = view.predictable,
                    .max_width = std::max(static_cast<int>(view.max_width), 1),
-                   .fixed_width = view.fixed_width};
+                   .fixed_width = view.fixed_width,
+                   .rows_may_mix = view.rows_may_mix};
   converted.signature.inputs = TRY(specs_from(view.inputs, view.input_count));
   converted.signature.outputs = TRY(specs_from(view.outputs, view.output_count));
   return converted;

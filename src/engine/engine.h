@@ -53,6 +53,7 @@ struct Traits {
   bool predictable = false;
   int max_width = 1;
   bool fixed_width = false;
+  bool rows_may_mix = false;
 };
 
 /// One model, loaded. Destroy it only when no batch is in hand, and not from inside a response.
@@ -77,6 +78,7 @@ struct ModelSource {
   int instance_count = 1;
   int thread_budget = 1;
   bool inspect_only = false;
+  std::uint64_t memory_limit = 0;
 };
 
 /// What an engine may use of the server. Both outlive it.

@@ -35,7 +35,8 @@ class PluginEngine final : public Engine {
                                   .cache_limit = source.cache_limit,
                                   .instance_count = static_cast<std::uint32_t>(source.instance_count),
                                   .thread_budget = static_cast<std::uint32_t>(source.thread_budget),
-                                  .inspect_only = source.inspect_only};
+                                  .inspect_only = source.inspect_only,
+                                  .memory_limit = source.memory_limit};
     if (table_.load != nullptr) {
       const std::unique_ptr<DespinaError> failure{table_.load(&view, &model_)};
       if (failure) return std::unexpected(failure->error);

@@ -49,7 +49,7 @@ class Call {
   /// The server is stopping. A call that could stay open for ever should end when it has nothing in hand.
   virtual void on_drain() {}
 
-  /// While this holds, the client is given no room to send more.
+  /// While this holds, it is given no message, and the client no room to send more.
   virtual bool is_saturated() const { return false; }
 };
 

@@ -27,6 +27,9 @@ class FieldSplitter {
   /// Requires: `bytes` does not reach past the message's end.
   Result<> feed(std::string_view bytes);
 
+  /// The bytes so far that were not lifted.
+  std::size_t kept_size() const { return message_.fields.size(); }
+
   /// Requires: the whole message has been fed.
   Result<Message> finish() &&;
 

@@ -31,7 +31,7 @@ Result<std::optional<Message>> MessageReader::read(std::string_view& bytes) {
   if (is_compressed()) {
     compressed_ += part;
   } else {
-    TRY(splitter_->feed(part));
+    TRY(split(part));
   }
   if (unread_ > 0) return std::nullopt;
   return finish_message();
@@ -53,11 +53,22 @@ Result<> MessageReader::start_message() {
   return {};
 }
 
+Result<> MessageReader::split(std::string_view bytes) {
+  TRY(splitter_->feed(bytes));
+  if (splitter_->kept_size() <= rule_.expanding_limit) return {};
+  return fail(Code::too_large,
+              "apart from raw_input_contents, the request exceeds the maximum allowed size of {} bytes; send "
+              "the tensors "
+              "there, or see --http-max-input-size",
+              rule_.expanding_limit);
+}
+
 Result<Message> MessageReader::finish_message() {
   prefix_filled_ = 0;
   if (is_compressed()) {
-    const std::string plain = TRY(net::decompress(std::exchange(compressed_, {}), rule_.decompressed_limit));
-    TRY(splitter_.emplace(rule_.lifted_field, plain.size()).feed(plain));
+    const std::string plain = TRY(net::decompress(std::exchange(compressed_, {}), rule_.expanding_limit));
+    splitter_.emplace(rule_.lifted_field, plain.size());
+    TRY(split(plain));
   }
   return std::move(*splitter_).finish();
 }

@@ -17,7 +17,8 @@ void append_framed(net::SendQueue& output, net::SendQueue message, net::Encoding
 
 struct MessageRule {
   std::size_t limit = 1 << 20;
-  std::size_t decompressed_limit = 1 << 20;
+  /// For what grows in memory: a decompressed message, and the part of any that is not lifted.
+  std::size_t expanding_limit = 1 << 20;
   int lifted_field = 0;  ///< See `FieldSplitter`.
 };
 
@@ -33,6 +34,7 @@ class MessageReader {
 
  private:
   Result<> start_message();
+  Result<> split(std::string_view bytes);
   Result<Message> finish_message();
   bool is_compressed() const { return prefix_[0] != 0; }
 

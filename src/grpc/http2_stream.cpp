@@ -10,7 +10,9 @@ namespace despina::grpc {
 namespace {
 
 // A client that does not read its responses is given no room for more requests beyond this.
-constexpr std::size_t max_unsent_bytes = 4 << 20;
+constexpr std::size_t backed_up_bytes = 4 << 20;
+// A decoupled model goes on answering regardless, so past this the call ends.
+constexpr std::size_t max_unsent_bytes = std::size_t{2} << 30;
 
 class Headers {
  public:
@@ -85,31 +87,45 @@ Result<> Http2Stream::start_call() {
 }
 
 void Http2Stream::on_data(std::string_view bytes) {
-  if (const auto read = read_messages(bytes); !read) finish(read);
-  window_owed_ += bytes.size();
-  grant_window();
+  if (held_input_.empty()) read_messages(bytes);
+  if (!finished_) held_input_ += bytes;
 }
 
-Result<> Http2Stream::read_messages(std::string_view bytes) {
-  while (!finished_ && !bytes.empty()) {
-    if (std::optional<Message> message = TRY(reader_->read(bytes)))
-      TRY(call_->on_message(*std::move(message)));
+bool Http2Stream::can_take_messages() const {
+  return !finished_ && output_.size() <= backed_up_bytes && !call_->is_saturated();
+}
+
+// The client gets room only for what has been read.
+void Http2Stream::read_messages(std::string_view& bytes) {
+  const auto read_one = [&]() -> Result<> {
+    std::optional<Message> message = TRY(reader_->read(bytes));
+    return message ? call_->on_message(*std::move(message)) : Result<>();
+  };
+  const std::size_t before = bytes.size();
+  while (!bytes.empty() && can_take_messages()) {
+    if (const auto read = within_memory(read_one); !read) finish(read);
   }
-  return {};
+  nghttp2_session_consume_stream(session_, id_, before - bytes.size());
 }
 
-void Http2Stream::grant_window() {
-  if (window_owed_ == 0 || finished_ || output_.size() > max_unsent_bytes || call_->is_saturated()) return;
-  nghttp2_session_consume_stream(session_, id_, std::exchange(window_owed_, 0));
-}
-
+// Later, because this is called from inside the call and from inside nghttp2.
 void Http2Stream::resume_requests() {
-  grant_window();
+  if (held_input_.empty() || resumption_ || !can_take_messages()) return;
+  resumption_ = loop().start_timer({}, [this] { read_held_input(); });
+}
+
+void Http2Stream::read_held_input() {
+  std::string_view rest = held_input_;
+  read_messages(rest);
+  held_input_.erase(0, held_input_.size() - rest.size());
+  resumption_.reset();
+  if (end_of_input_held_) on_end_of_input();
   connection_.flush();
 }
 
 void Http2Stream::on_end_of_input() {
-  if (finished_) return;
+  end_of_input_held_ = !held_input_.empty();
+  if (finished_ || end_of_input_held_) return;
   if (reader_->is_between_messages()) return call_->on_end_of_requests();
   finish(fail(Code::invalid_argument, "the call ended in the middle of a message"));
 }
@@ -118,13 +134,23 @@ void Http2Stream::on_drain() {
   if (call_ && !finished_) call_->on_drain();
 }
 
-void Http2Stream::send(net::SendQueue message) {
-  if (finished_) return;
+Result<> Http2Stream::enqueue(net::SendQueue message) {
   if (message.size() > max_message_size) {
-    return finish(
-        fail(Code::invalid_argument, "the response has {} bytes, more than gRPC can carry", message.size()));
+    return fail(Code::invalid_argument, "the response has {} bytes, more than gRPC can carry",
+                message.size());
+  }
+  if (output_.size() > max_unsent_bytes) {
+    return fail(Code::too_large, "the client has left more than {} bytes of responses unread",
+                max_unsent_bytes);
   }
   append_framed(output_, std::move(message), response_encoding_);
+  return {};
+}
+
+void Http2Stream::send(net::SendQueue message) {
+  if (finished_) return;
+  if (const auto queued = within_memory([&] { return enqueue(std::move(message)); }); !queued)
+    return finish(queued);
   if (head_submitted_) {
     nghttp2_session_resume_data(session_, id_);
   } else {
@@ -183,7 +209,7 @@ nghttp2_ssize Http2Stream::offer_data(std::size_t room, std::uint32_t& flags) {
 
 void Http2Stream::write_data(std::size_t size) {
   output_.take(size, &connection_.output());
-  grant_window();
+  resume_requests();
 }
 
 }  // namespace despina::grpc

@@ -45,8 +45,10 @@ class Http2Stream final : public Stream {
 
  private:
   Result<> start_call();
-  Result<> read_messages(std::string_view bytes);
-  void grant_window();
+  bool can_take_messages() const;
+  void read_messages(std::string_view& bytes);
+  void read_held_input();
+  Result<> enqueue(net::SendQueue message);
   void submit_head(bool with_status);
   nghttp2_ssize offer_data(std::size_t room, std::uint32_t& flags);
 
@@ -69,7 +71,9 @@ class Http2Stream final : public Stream {
   net::Loop::Timer deadline_timer_;
   std::stop_source cancellation_;
   std::optional<MessageReader> reader_;
-  std::size_t window_owed_ = 0;
+  std::string held_input_;  // What came while the call could take no more. The window bounds it.
+  bool end_of_input_held_ = false;
+  net::Loop::Timer resumption_;
 
   net::Encoding response_encoding_ = net::Encoding::identity;
   net::SendQueue output_;

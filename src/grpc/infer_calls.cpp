@@ -46,12 +46,16 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
     std::optional<std::uint64_t> place;   ///< In the order of answers; none for a decoupled model.
     std::optional<std::int64_t> version;  ///< As the client sent it.
     bool wants_empty_final = false;
+    std::size_t bytes = 0;
   };
 
   ModelStreamInfer(Stream& stream, const server::Server& server) : stream_(stream), server_(server) {}
 
   void on_response(Response response, Ticket ticket) {
-    if (response.last) --open_requests_;
+    if (response.last) {
+      --open_requests_;
+      bytes_in_hand_ -= ticket.bytes;
+    }
     const bool is_bare_end = !ticket.place && response.last && !response.error && response.outputs.empty();
     if (is_bare_end || (response.error && !response.refused)) response.version = ticket.version;
     if (ticket.place) {
@@ -68,24 +72,34 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
 
  private:
   static constexpr std::size_t max_requests_in_hand = 1024;
+  static constexpr std::size_t max_bytes_in_hand = 256 << 20;
 
   Result<> on_message(Message message) override {
     auto request = std::make_unique<Request>();
-    request->accepts_many_responses = true;
-    auto wishes = decode_infer_request(std::move(message), *request);
-    if (draining_) wishes = shutting_down();
-
+    Ticket ticket;
+    const Result<> prepared = prepare(std::move(message), *request, ticket);
     ++open_requests_;
-    Ticket ticket{.version = request->version, .wants_empty_final = wishes && wishes->empty_final_response};
-    if (!is_decoupled(*request)) {
+    bytes_in_hand_ += ticket.bytes;
+    if (!request->accepts_many_responses) {
       ticket.place = first_place_ + in_order_.size();
       in_order_.emplace_back();
     }
-    if (wishes) {
+    if (prepared) {
       submit(std::move(request), stream_, weak_from_this(), ticket);
     } else {
-      on_response({.id = request->id, .error = wishes.error(), .refused = true}, ticket);
+      on_response({.id = request->id, .error = prepared.error(), .refused = true}, ticket);
     }
+    return {};
+  }
+
+  Result<> prepare(Message message, Request& request, Ticket& ticket) const {
+    ticket.wants_empty_final = TRY(decode_infer_request(std::move(message), request)).empty_final_response;
+    if (draining_) return shutting_down();
+    ticket.version = request.version;
+    for (const Tensor& input : request.inputs) ticket.bytes += input.data.size();
+    // Only a request with no place in the order may get several responses, whatever is loaded meanwhile.
+    request.accepts_many_responses =
+        TRY(server_.repository().find(request.model, request.version))->config().decoupled;
     return {};
   }
 
@@ -100,12 +114,8 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   }
 
   bool is_saturated() const override {
-    return std::max(open_requests_, in_order_.size()) >= max_requests_in_hand;
-  }
-
-  bool is_decoupled(const Request& request) const {
-    const auto model = server_.repository().find(request.model, request.version);
-    return model && (*model)->config().decoupled;
+    return std::max(open_requests_, in_order_.size()) >= max_requests_in_hand ||
+           bytes_in_hand_ >= max_bytes_in_hand;
   }
 
   void send(Response response) {
@@ -126,6 +136,7 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   std::deque<std::optional<Response>> in_order_;
   std::uint64_t first_place_ = 0;
   std::size_t open_requests_ = 0;
+  std::size_t bytes_in_hand_ = 0;
   bool requests_ended_ = false;
   bool draining_ = false;
 };

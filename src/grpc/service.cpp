@@ -8,9 +8,9 @@
 
 namespace despina::grpc {
 
-net::ProtocolFactory kserve_service(const server::Server& server, std::size_t max_decompressed_size,
+net::ProtocolFactory kserve_service(const server::Server& server, std::size_t max_input_size,
                                     bool compress_responses) {
-  const MessageRule tensors{max_message_size, max_decompressed_size, raw_input_field};
+  const MessageRule tensors{max_message_size, max_input_size, raw_input_field};
   std::vector<Method> methods{
       {"/inference.GRPCInferenceService/ModelInfer", start_model_infer, tensors, compress_responses},
       {"/inference.GRPCInferenceService/ModelStreamInfer",

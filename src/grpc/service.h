@@ -5,8 +5,9 @@
 
 namespace despina::grpc {
 
-/// KServe v2, health and reflection over gRPC. `max_decompressed_size` bounds a compressed request.
-net::ProtocolFactory kserve_service(const server::Server& server, std::size_t max_decompressed_size,
+/// KServe v2, health and reflection over gRPC. `max_input_size` bounds a decompressed request, and what any
+/// holds apart from raw tensors.
+net::ProtocolFactory kserve_service(const server::Server& server, std::size_t max_input_size,
                                     bool compress_responses);
 
 }  // namespace despina::grpc

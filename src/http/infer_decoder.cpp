@@ -118,9 +118,7 @@ class Decoder {
   }
 
   static Result<> for_each_parameter(json::object parameters, const auto& apply) {
-    std::size_t count = 0;
     for (json::field field : parameters) {
-      if (++count > max_request_items) return too_many_request_items();
       const std::string_view name = field.unescaped_key();
       TRY(apply(name, TRY(wire_value(name, field.value()))));
     }
@@ -146,6 +144,7 @@ class Decoder {
 
   Result<> read_request_parameters(json::object parameters) {
     return for_each_parameter(parameters, [&](std::string_view name, const WireValue& value) -> Result<> {
+      if (request_.parameters.size() >= max_request_items) return too_many_request_items();
       if (name != "binary_data_output") return apply_parameter(request_, name, value);
       binary_.all = TRY(as_flag(name, value));
       return {};

@@ -36,8 +36,8 @@ Encoding preferred_encoding(std::string_view accepted) {
   return best;
 }
 
-Reply reply_to(Response response, const BinaryOutputs& binary, Encoding encoding) {
-  if (response.error) return error_reply(*response.error);
+Result<Reply> reply_to(Response response, const BinaryOutputs& binary, Encoding encoding) {
+  if (response.error) return std::unexpected(*std::move(response.error));
   Reply reply = encode_infer_response(std::move(response), binary);
   if (encoding != Encoding::identity) {
     reply.body = net::compress(std::move(reply.body), encoding);
@@ -65,6 +65,7 @@ void InferRoute::handle(server::ModelRef model, const Head& head, Buffer body, S
   }
   if (*encoding != Encoding::identity) {
     auto plain = net::decompress(body.view(), text_rule_.limit);
+    if (!plain && plain.error().code == Code::too_large) plain = text_rule_.too_large();
     if (!plain) return session.reply(error_reply(plain.error()));
     body = padded_body(*std::move(plain));
   }
@@ -97,7 +98,10 @@ Result<> InferRoute::submit(server::ModelRef model, const Head& head, Buffer bod
                              Response&& response) mutable {
     loop.deliver([client = std::move(client), binary = std::move(binary), encoding,
                   response = std::move(response)]() mutable {
-      if (const auto waiting = client.lock()) waiting->reply(reply_to(std::move(response), binary, encoding));
+      const auto waiting = client.lock();
+      if (!waiting) return;
+      auto reply = within_memory([&] { return reply_to(std::move(response), binary, encoding); });
+      waiting->reply(reply ? *std::move(reply) : error_reply(reply.error()));
     });
   };
   session.loop().submit(std::move(request));

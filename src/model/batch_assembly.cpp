@@ -16,10 +16,6 @@ std::size_t bytes_of_first(std::string_view data, DataType type, std::size_t cou
   return whole - data.size();
 }
 
-std::int64_t total_rows(std::span<const Job> jobs) {
-  return std::ranges::fold_left(jobs | std::views::transform(&Job::rows), std::int64_t{0}, std::plus());
-}
-
 }  // namespace
 
 std::vector<Tensor> merge_inputs(std::span<const Job> jobs) {
@@ -33,7 +29,7 @@ std::vector<Tensor> merge_inputs(std::span<const Job> jobs) {
     MutableBuffer joined(size);
     char* next = joined.data();
     for (const std::string_view part : parts) next = std::ranges::copy(part, next).out;
-    input.shape[0] = total_rows(jobs);
+    input.shape[0] = size_of(jobs).rows;
     input.data = std::move(joined).freeze();
   }
   return merged;
@@ -41,7 +37,7 @@ std::vector<Tensor> merge_inputs(std::span<const Job> jobs) {
 
 Result<std::vector<std::vector<Tensor>>> split_outputs(std::span<const Tensor> outputs,
                                                        std::span<const Job> jobs) {
-  const std::int64_t rows = total_rows(jobs);
+  const std::int64_t rows = size_of(jobs).rows;
   std::vector<std::vector<Tensor>> shares(jobs.size());
   for (std::vector<Tensor>& share : shares) share.reserve(outputs.size());
   for (const Tensor& output : outputs) {

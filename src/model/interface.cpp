@@ -18,6 +18,14 @@ std::string names_of(Range&& tensors) {
               ", ");
 }
 
+constexpr std::size_t max_extent_when_empty = 1 << 24;
+
+/// The elements that `shape` would have if each 0 were a 1. Requires: it has passed `check_size`.
+std::size_t extent(Shape shape) {
+  std::ranges::replace(shape, 0, 1);
+  return element_count(shape).value_or(0);
+}
+
 bool alphabetical(const char* a, const char* b) { return std::strcmp(a, b) < 0; }
 
 }  // namespace
@@ -151,6 +159,12 @@ Result<> Interface::check_input(const Tensor& input, const TensorConfig& expecte
   if (const auto size = check_size(input); !size) {
     return fail(Code::invalid_argument, "input byte size mismatch for input '{}' for model '{}'. {}",
                 input.name, config_.name, size.error().message);
+  }
+  // An empty tensor costs its sender nothing, yet its other dimensions can set the size of an output.
+  if (input.data.empty() && extent(input.shape) > max_extent_when_empty) {
+    return fail(Code::too_large,
+                "input '{}' is empty, but its shape {} exceeds the maximum allowed extent of {}", input.name,
+                to_string(input.shape), max_extent_when_empty);
   }
   return {};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "inference/request.h"
@@ -17,13 +18,14 @@ struct Job {
   std::uint64_t ticket = 0;
   bool trial = false;  ///< Made by the server for a `MergeTrial`: never counted, never run again.
 
+  std::size_t bytes() const { return row_bytes * rows; }
   scheduling::RunSize size() const { return {row_bytes, rows}; }
 };
 
 using Jobs = std::vector<Job>;
 
 /// Requires: not empty, and all of one shape.
-inline scheduling::RunSize size_of(const Jobs& jobs) {
+inline scheduling::RunSize size_of(std::span<const Job> jobs) {
   scheduling::RunSize size{jobs.front().row_bytes, 0};
   for (const Job& job : jobs) size.rows += job.rows;
   return size;

@@ -7,9 +7,10 @@
 namespace despina::model {
 
 Model::Model(config::ModelConfig config, std::int64_t version, std::unique_ptr<engine::Engine> engine,
-             Executor& executor, const telemetry::Logger& log)
+             std::size_t max_queued_bytes, Executor& executor, const telemetry::Logger& log)
     : config_(std::move(config)),
       version_(version),
+      max_queued_bytes_(max_queued_bytes),
       traits_(engine->traits()),
       interface_(config_),
       executor_(executor),
@@ -22,29 +23,37 @@ void Model::submit(std::span<RequestPtr> requests, CallerThread thread) {
   const TimePoint now = Clock::now();
   boost::container::small_vector<std::pair<Shape, Job>, 8> admitted;
   for (RequestPtr& request : requests) {
-    if (auto job = interface_.admit(request, now)) {
+    if (auto job = within_memory([&] { return interface_.admit(request, now); })) {
       admitted.emplace_back(interface_.shape_key(*job), *std::move(job));
     } else {
       refuse(*request, std::move(job).error());
     }
   }
 
+  std::vector<std::pair<RequestPtr, Error>> turned_away;
   std::unique_lock lock(mutex_);
-  const bool closed = closed_;
-  const std::size_t room =
-      closed ? 0 : max_queued_requests - std::min(planner_.queued(), max_queued_requests);
-  const std::size_t accepted = std::min(admitted.size(), room);
-  for (auto& [key, job] : std::span(admitted).first(accepted)) planner_.add(key, std::move(job));
-  if (thread == CallerThread::lend) run_tiny_batches(lock, accepted, now);
+  for (auto& [key, job] : admitted) {
+    if (auto room = check_room(job)) {
+      planner_.add(key, std::move(job));
+    } else {
+      turned_away.emplace_back(std::move(job.request), std::move(room).error());
+    }
+  }
+  if (thread == CallerThread::lend) run_tiny_batches(lock, admitted.size() - turned_away.size(), now);
   announce_work();
   lock.unlock();
+  for (auto& [request, error] : turned_away) refuse(*request, std::move(error));
+}
 
-  for (auto& [key, job] : std::span(admitted).subspan(accepted)) {
-    refuse(*job.request, {Code::unavailable,
-                          closed ? std::format("model '{}' is unloading", config_.name)
-                                 : std::format("Exceeds maximum queue size of {} requests for model '{}'",
-                                               max_queued_requests, config_.name)});
-  }
+// Requires: the lock is held.
+Result<> Model::check_room(const Job& job) const {
+  if (closed_) return fail(Code::unavailable, "model '{}' is unloading", config_.name);
+  const std::size_t queued = planner_.queued();
+  if (queued == 0 ||
+      (queued < max_queued_requests && planner_.queued_bytes() + job.bytes() <= max_queued_bytes_))
+    return {};
+  return fail(Code::unavailable, "Exceeds maximum queue size for model '{}': {} requests or {} bytes",
+              config_.name, max_queued_requests, max_queued_bytes_);
 }
 
 // The caller runs no more requests than it brought, so a backlog cannot hold up its connections.

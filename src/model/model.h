@@ -23,7 +23,7 @@ class Model final : public Executor::Source, public std::enable_shared_from_this
   static constexpr std::size_t max_queued_requests = 100'000;
 
   Model(config::ModelConfig config, std::int64_t version, std::unique_ptr<engine::Engine> engine,
-        Executor& executor, const telemetry::Logger& log);
+        std::size_t max_queued_bytes, Executor& executor, const telemetry::Logger& log);
 
   const config::ModelConfig& config() const { return config_; }
   std::int64_t version() const { return version_; }
@@ -39,6 +39,7 @@ class Model final : public Executor::Source, public std::enable_shared_from_this
   friend class Run;
 
   void take_turn(Executor::Turn& turn) override;
+  Result<> check_room(const Job& job) const;
   void run_tiny_batches(std::unique_lock<std::mutex>& lock, std::size_t requests, TimePoint now);
   void execute(Plan plan, Executor::Turn* turn);
   void drop_abandoned(Jobs& jobs) const;
@@ -52,6 +53,7 @@ class Model final : public Executor::Source, public std::enable_shared_from_this
 
   const config::ModelConfig config_;
   const std::int64_t version_;
+  const std::size_t max_queued_bytes_;
   const engine::Traits traits_;
   const Interface interface_;
   Executor& executor_;

@@ -62,7 +62,8 @@ class ModelTest : public ::testing::Test {
                                .implied = {.instance_count = true}};
     auto engine = std::make_unique<EchoEngine>(
         engine::Traits{.merged = true, .stateless = true, .max_width = max_width}, record);
-    return std::make_shared<Model>(std::move(config), 1, std::move(engine), executor, log_);
+    return std::make_shared<Model>(std::move(config), 1, std::move(engine), /*max_queued_bytes=*/1 << 20,
+                                   executor, log_);
   }
 
   static std::future<Response> send(Model& model, const Values& values, std::int64_t rows,

@@ -28,16 +28,24 @@ Planner::Planner(const config::ModelConfig& config, const engine::Traits& traits
 Planner::Merging Planner::merging_for(const config::ModelConfig& config, const engine::Traits& traits) {
   if (!config.dynamic_batching || config.max_batch_size == 0) return Merging::never;
   if (traits.merged && config.decoupled) return Merging::never;  // Such responses cannot be cut apart.
-  return config.implied.dynamic_batching && traits.merged && traits.stateless ? Merging::untried
-                                                                              : Merging::as_written;
+  if (!config.implied.dynamic_batching || !traits.merged || !traits.stateless) return Merging::as_written;
+  return traits.rows_may_mix ? Merging::never : Merging::untried;
 }
 
 int Planner::runnable() const {
-  const std::size_t batches = formed_.size() + (retry_at_ ? 0 : queues_.size());
+  std::size_t queued_batches = queues_.size();
+  if (merging_ == Merging::as_written) {
+    // Requests that will share a run must not count as several, or that run is given too few threads.
+    const auto full_batches =
+        static_cast<std::size_t>((queues_.rows() + config_.max_batch_size - 1) / config_.max_batch_size);
+    queued_batches = std::min(queued_batches, std::max(queues_.lane_count(), full_batches));
+  }
+  const std::size_t batches = formed_.size() + (retry_at_ ? 0 : queued_batches);
   return static_cast<int>(std::min(batches, free_instances_.size()));
 }
 
 void Planner::add(const Shape& key, Job job) {
+  queued_bytes_ += job.bytes();
   queues_.push(key, std::move(job));
   retry_at_.reset();
 }
@@ -74,6 +82,11 @@ std::optional<Plan> Planner::plan(Jobs jobs) {
   return Plan{.jobs = std::move(jobs), .instance = instance};
 }
 
+std::optional<Plan> Planner::plan_from_queue(Jobs jobs) {
+  for (const Job& job : jobs) queued_bytes_ -= job.bytes();
+  return plan(std::move(jobs));
+}
+
 std::optional<Plan> Planner::next(TimePoint now, int free_cores) {
   retry_at_.reset();
   if (free_instances_.empty()) return std::nullopt;
@@ -85,7 +98,7 @@ std::optional<Plan> Planner::next(TimePoint now, int free_cores) {
   const int sharers = std::min(free_cores, static_cast<int>(free_instances_.size()));
   auto next = queues_.take(now, [&](const Lane& lane) { return limits_for(lane, sharers); });
   retry_at_ = next.retry_at;
-  return plan(std::move(next.batch));
+  return plan_from_queue(std::move(next.batch));
 }
 
 std::optional<Plan> Planner::next_if_tiny(TimePoint now) {
@@ -100,7 +113,7 @@ std::optional<Plan> Planner::next_if_tiny(TimePoint now) {
     limits.max_rows = std::min(limits.max_rows, 2 * tiny_rows);
     return limits;
   });
-  std::optional<Plan> tiny = plan(std::move(next.batch));
+  std::optional<Plan> tiny = plan_from_queue(std::move(next.batch));
   if (tiny) tiny->on_caller_thread = true;
   return tiny;
 }
@@ -119,6 +132,7 @@ void Planner::finish(const Outcome& outcome) {
   } else {
     inline_gate_.record_elsewhere(outcome.took);
   }
+  if (outcome.rows_differ && merging_ != Merging::as_written) merging_ = Merging::never;
   if (!outcome.succeeded) return;
   costs_.record(outcome.size, outcome.width, outcome.took);
   last_width_ = outcome.width;
@@ -126,6 +140,7 @@ void Planner::finish(const Outcome& outcome) {
 
 void Planner::settle_trial(Verdict verdict) {
   constexpr int max_trials = 8;
+  if (merging_ != Merging::on_trial) return;
   if (verdict == Verdict::unclear && ++unclear_trials_ < max_trials) {
     merging_ = Merging::untried;  // The sample may have been a bad request.
   } else {

@@ -35,6 +35,7 @@ struct Outcome {
   scheduling::RunSize size;
   Duration took{};
   bool succeeded = false;
+  bool rows_differ = false;  ///< An output's first dimension was not the batch.
 };
 
 /// Decides which of one model's jobs run next, together and how wide. Has no lock, thread or clock.
@@ -45,6 +46,8 @@ class Planner {
           std::function<void(Verdict)> on_trial);
 
   std::size_t queued() const { return queues_.size() + formed_.size(); }
+
+  std::size_t queued_bytes() const { return queued_bytes_; }
 
   /// How many runs could start now.
   int runnable() const;
@@ -75,6 +78,7 @@ class Planner {
   static Merging merging_for(const config::ModelConfig& config, const engine::Traits& traits);
   scheduling::BatchLimits limits_for(const Lane& lane, int sharers);
   std::optional<Plan> plan(Jobs jobs);
+  std::optional<Plan> plan_from_queue(Jobs jobs);
 
   const config::ModelConfig& config_;
   const engine::Traits& traits_;
@@ -84,6 +88,7 @@ class Planner {
   bool may_inline_;
 
   scheduling::ShapeQueues<Job> queues_;
+  std::size_t queued_bytes_ = 0;  // In `queues_`.
   std::deque<Jobs> formed_;
   std::optional<TimePoint> retry_at_;
   std::vector<int> free_instances_;

@@ -90,6 +90,22 @@ TEST_F(PlannerTest, AGraphThatSortsItsRowsIsNeverMerged) {
   EXPECT_EQ(run_all(), 1U);
 }
 
+TEST_F(PlannerTest, OneOutputThatDoesNotFollowTheRowsEndsMerging) {
+  add(500);
+  ASSERT_GT(run_all(), 1U);
+  add(1);
+  planner.finish({.instance = planner.next({}, 1)->instance, .rows_differ = true});
+  add(500);
+  EXPECT_EQ(run_all(), 1U);
+}
+
+TEST_F(PlannerTest, RequestsThatWillShareAWrittenBatchCountAsOneRun) {
+  config.implied.dynamic_batching = false;
+  Planner written(config, traits, 16, {});
+  for (int request = 0; request < 7; ++request) written.add({}, {});
+  EXPECT_EQ(written.runnable(), 2);
+}
+
 TEST_F(PlannerTest, AMergedRunLeavesWorkForTheIdleCores) {
   add(500);
   run_all();

@@ -7,8 +7,8 @@ using telemetry::Level;
 
 void Responder::respond(Job& job, Response response, const RunTimes& times) const {
   if (!response.error) {
-    if (auto presented = interface_.present(job, response.outputs); !presented)
-      response.error = presented.error();
+    const auto presented = within_memory([&] { return interface_.present(job, response.outputs); });
+    if (!presented) response.error = presented.error();
   }
   if (response.error) response.outputs.clear();
 

@@ -15,7 +15,8 @@ void Run::prepare_calls() {
   for (const Job& job : jobs)
     callers_.push_back(plan_.on_caller_thread ? std::stop_token() : job.request->cancellation);
 
-  const std::size_t jobs_per_call = model_->traits_.merged ? jobs.size() : 1;
+  const bool merges = model_->traits_.merged;
+  const std::size_t jobs_per_call = merges ? jobs.size() : 1;
   output_names_.reserve(jobs.size() / jobs_per_call);
   for (std::size_t first = 0; first < jobs.size(); first += jobs_per_call) {
     const auto members = std::span(jobs).subspan(first, jobs_per_call);
@@ -23,15 +24,10 @@ void Run::prepare_calls() {
     engine::Call call{.id = &request.id,
                       .inputs = request.inputs,
                       .output_names = output_names_.emplace_back(model_->interface_.wanted_outputs(members)),
-                      .parameters = request.parameters,
-                      .callers = std::span(callers_).subspan(first, jobs_per_call),
-                      .deadline = request.deadline};
-    if (members.size() > 1) {
-      merged_inputs_ = merge_inputs(members);
-      call.inputs = merged_inputs_;
-      call.parameters = {};
-      for (const Job& job : members) call.deadline = std::max(call.deadline, job.request->deadline);
-    }
+                      .callers = std::span(callers_).subspan(first, jobs_per_call)};
+    // A merged engine gets none even from a request that is alone, or load would change its answer.
+    if (!merges) call.parameters = request.parameters;
+    for (const Job& job : members) call.deadline = std::max(call.deadline, job.request->deadline);
     calls_.push_back(call);
   }
   unanswered_ = calls_.size();
@@ -41,7 +37,12 @@ void Run::start() {
   if (plan_.on_caller_thread) cpu_time_at_start_ = thread_cpu_time();
   times_.started = Clock::now();
   prepare_calls();
+  const Result<> gathered = within_memory([&]() -> Result<> {
+    if (merged()) calls_.front().inputs = merged_inputs_ = merge_inputs(plan_.jobs);
+    return {};
+  });
   times_.engine_called = Clock::now();
+  if (!gathered) return respond(0, {.error = gathered.error()});
   model_->engine_->run(
       {.sink = shared_from_this(), .calls = calls_, .instance = plan_.instance, .width = plan_.width});
 }
@@ -96,7 +97,13 @@ Outcome Run::outcome(TimePoint until, bool succeeded) const {
   if (plan_.on_caller_thread && took >= scheduling::InlineGate::overrun) {
     took = thread_cpu_time() - cpu_time_at_start_;  // Being preempted is not the model's doing.
   }
-  return {plan_.instance, plan_.width, plan_.on_caller_thread, size_of(plan_.jobs), took, succeeded};
+  const scheduling::RunSize size = size_of(plan_.jobs);
+  const auto has_other_rows = [&](const Tensor& output) {
+    return output.shape.empty() || output.shape[0] != size.rows;
+  };
+  const bool rows_differ =
+      closing_answer_ && std::ranges::any_of(closing_answer_->response.outputs, has_other_rows);
+  return {plan_.instance, plan_.width, plan_.on_caller_thread, size, took, succeeded, rows_differ};
 }
 
 void Run::end() {

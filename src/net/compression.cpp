@@ -60,10 +60,8 @@ Result<std::string> decompress(std::string_view compressed, std::size_t limit) {
   for (;;) {
     const int status = run_step(stream, inflate, Z_NO_FLUSH, plain, step);
     if (plain.size() > limit) {
-      return fail(
-          Code::too_large,
-          "the decompressed request exceeds the maximum allowed size of {} bytes; see --http-max-input-size",
-          limit);
+      return fail(Code::too_large, "the decompressed request exceeds the maximum allowed size of {} bytes",
+                  limit);
     }
     if (status == Z_STREAM_END) {
       if (stream.avail_in == 0) return plain;

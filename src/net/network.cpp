@@ -47,6 +47,7 @@ struct Network::Listener {
   tcp::endpoint endpoint;
   ProtocolFactory make_protocol;
   Loop::Timer retry;
+  bool failing = false;
 };
 
 Network::Network(int threads, Dispatcher& dispatcher, const telemetry::Logger& log) {
@@ -83,13 +84,18 @@ void Network::accept(Listener& listener) {
     if (descriptor < 0) break;
     hand_over(listener, descriptor);
   }
-  if (errno == EAGAIN) {
+  const std::error_code error(errno, std::generic_category());
+  const bool was_failing =
+      std::exchange(listener.failing, error != std::errc::resource_unavailable_try_again);
+  if (!listener.failing) {
     listener.acceptor.async_wait(tcp::acceptor::wait_read,
                                  [this, &listener](ErrorCode) { accept(listener); });
   } else {
     // Most likely there are no descriptors left. The connection stays in the backlog meanwhile.
-    listener.retry =
-        workers_.front()->loop.start_timer(accept_retry_delay, [this, &listener] { accept(listener); });
+    Loop& loop = workers_.front()->loop;
+    if (!was_failing)
+      loop.log().write(telemetry::Level::warning, "cannot accept connections: " + error.message());
+    listener.retry = loop.start_timer(accept_retry_delay, [this, &listener] { accept(listener); });
   }
 }
 

@@ -39,11 +39,11 @@ std::vector<Finding> check(const std::filesystem::path& path, Options options, c
 
   options.repositories.clear();
   options.lone_models.clear();
-  (is_folder && !is_model_folder(path) ? options.repositories : options.lone_models).push_back(path);
+  add_path(options, path);
   const auto models = find_models(options);
   if (!models) return {{path, {models.error().message}}};
   if (models->empty())
-    return {{.subject = path, .warnings = {path.string() + ": there is no model in this folder"}}};
+    return {{.subject = path, .warnings = {std::format("{}: {}", path.string(), no_models_advice)}}};
 
   NoModels dispatcher;
   const Loader loader(options, {log, dispatcher}, /*cores=*/1, Loader::Purpose::inspect);

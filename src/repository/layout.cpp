@@ -28,7 +28,7 @@ Result<std::vector<ModelLocation>> find_models(const Options& options) {
   std::map<std::string, ModelLocation> found;
   const auto add = [&](const std::string& name, const fs::path& path) {
     ModelLocation& location = found.try_emplace(name, name, path).first->second;
-    location.ambiguous = location.ambiguous || with_own_name(location.path) != with_own_name(path);
+    if (with_own_name(location.path) != with_own_name(path)) location.namesake = path;
   };
   for (const fs::path& repository : options.repositories) {
     if (repository.native().contains("://")) {
@@ -36,12 +36,19 @@ Result<std::vector<ModelLocation>> find_models(const Options& options) {
                   "{}: cloud storage is not supported; copy the repository to a local folder",
                   repository.string());
     }
+    if (is_model_folder(repository)) {
+      return fail(Code::invalid_argument,
+                  "{} is one model's folder; name the folder above it, or run `despina serve {}`",
+                  repository.string(), repository.string());
+    }
     for (const fs::path& folder : TRY(subfolders_of(repository))) add(folder.filename(), folder);
   }
   for (const fs::path& given : options.lone_models) {
     const fs::path path = with_own_name(given);
     if (std::error_code ignored; !fs::exists(path, ignored)) {
-      return fail(Code::not_found, "{} does not exist", given.string());
+      return fail(Code::not_found,
+                  "{} does not exist; for a model on the Hugging Face Hub, write hf:ORG/NAME",
+                  given.string());
     }
     add(is_folder(path) ? path.filename() : path.stem(), path);
   }
@@ -53,10 +60,18 @@ Result<std::vector<ModelLocation>> find_models(const Options& options) {
 
 bool is_model_folder(const fs::path& folder) {
   std::error_code ignored;
-  if (fs::exists(folder / "config.pbtxt", ignored)) return true;
-  return std::ranges::any_of(subfolders_of(folder).value_or({}), [&](const fs::path& subfolder) {
-    return version_of(subfolder.filename()) && !fs::exists(subfolder / "config.pbtxt", ignored);
-  });
+  // A model may be called "7", but then it has versions of its own.
+  const auto holds_a_version = [](const fs::path& place) {
+    return std::ranges::any_of(subfolders_of(place).value_or({}),
+                               [](const fs::path& each) { return version_of(each.filename()).has_value(); });
+  };
+  const std::vector<fs::path> subfolders = subfolders_of(folder).value_or({});
+  return (holds_a_version(folder) || fs::exists(folder / "config.pbtxt", ignored)) &&
+         std::ranges::none_of(subfolders, holds_a_version);
+}
+
+void add_path(Options& options, const fs::path& path) {
+  (is_folder(path) && !is_model_folder(path) ? options.repositories : options.lone_models).push_back(path);
 }
 
 Result<VersionChoice> choose_versions(const fs::path& model_folder, const config::VersionPolicy& policy) {

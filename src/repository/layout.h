@@ -12,8 +12,8 @@ namespace despina::repository {
 
 struct ModelLocation {
   std::string name;
-  std::filesystem::path path;  ///< Its folder, or the file that is the whole model.
-  bool ambiguous = false;      ///< Another repository has a model of this name.
+  std::filesystem::path path;      ///< Its folder, or the file that is the whole model.
+  std::filesystem::path namesake;  ///< Another model of this name, if there is one.
 };
 
 /// Every model that `options` name, sorted by name and each name once.
@@ -21,6 +21,12 @@ Result<std::vector<ModelLocation>> find_models(const Options& options);
 
 /// Whether `folder` is one model's folder, as against a repository.
 bool is_model_folder(const std::filesystem::path& folder);
+
+/// Adds `path` as a repository or as a lone model, whichever it is.
+void add_path(Options& options, const std::filesystem::path& path);
+
+inline constexpr std::string_view no_models_advice =
+    "there is no model here; each needs a folder, as in NAME/1/model.onnx";
 
 struct VersionChoice {
   std::vector<std::int64_t> versions;  ///< Ascending, and not empty.

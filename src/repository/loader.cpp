@@ -17,9 +17,10 @@ bool is_lone_file(const ModelLocation& location) {
 }  // namespace
 
 Result<Candidate> Loader::read(const ModelLocation& location) const {
-  if (location.ambiguous) {
-    return fail(Code::invalid_argument, "'{}': model appears in two or more repositories; rename one",
-                location.name);
+  if (!location.namesake.empty()) {
+    return fail(Code::invalid_argument,
+                "'{}': model appears in two or more repositories or paths, {} and {}; rename one",
+                location.name, location.path.string(), location.namesake.string());
   }
   if (is_lone_file(location)) {
     config::ModelConfig config = TRY(config::config_for_model_file(location.path));
@@ -53,7 +54,8 @@ Result<LoadedVersion> Loader::load(const Candidate& candidate, std::int64_t vers
       .cache_limit = options_.cache_limit,
       .instance_count = model::instance_count(config, /*stateless=*/true, cores_),
       .thread_budget = cores_,
-      .inspect_only = purpose_ == Purpose::inspect};
+      .inspect_only = purpose_ == Purpose::inspect,
+      .memory_limit = options_.memory_limit};
 
   const engine::Plugin plugin = TRY(engine::Plugin::open(config.backend, options_.engine_folders));
   std::unique_ptr<engine::Engine> engine = TRY(plugin.load(source, services_));

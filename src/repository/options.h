@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/container_limits.h"
 #include "config/model_config.h"
 
 namespace despina::repository {
@@ -25,6 +26,7 @@ struct Options {
   std::vector<std::filesystem::path> engine_folders;
   std::filesystem::path cache_folder;  ///< Empty for none.
   std::uint64_t cache_limit = std::uint64_t{20} << 30;
+  std::uint64_t memory_limit = usable_memory();
   int load_threads = 4;
 };
 

@@ -27,6 +27,7 @@ void Repository::unload_all() {
 
 Result<> Repository::load_all(const std::stop_token& stop) {
   const std::vector<ModelLocation> models = TRY(find_models(options_));
+  if (models.empty()) log_.write(Level::warning, no_models_advice);
   for (const ModelLocation& location : models) publish(location.name, {});
 
   std::atomic<std::size_t> next = 0;
@@ -79,7 +80,9 @@ void Repository::load_model(const ModelLocation& location) {
 Result<ModelPtr> Repository::load_version(const Candidate& candidate, std::int64_t version) const {
   const TimePoint started = Clock::now();
   auto [config, engine] = TRY(loader_.load(candidate, version));
-  auto model = std::make_shared<model::Model>(std::move(config), version, std::move(engine), executor_, log_);
+  const std::size_t max_queued_bytes = options_.memory_limit / 4;
+  auto model = std::make_shared<model::Model>(std::move(config), version, std::move(engine), max_queued_bytes,
+                                              executor_, log_);
   model->stats().record_load(Clock::now() - started);
   return model;
 }

@@ -39,13 +39,14 @@ Decision decide(const Queue& queue, const BatchLimits& limits, TimePoint now) {
   std::int64_t rows = 0;
   bool can_grow = true;
   for (const auto& request : queue) {
+    const std::int64_t size = std::max<std::int64_t>(request.rows, 1);  // Even an empty one takes a place.
     // Skipping a request that does not fit could starve the large ones.
-    if (fitting > 0 && rows + request.rows > limits.max_rows) {
+    if (fitting > 0 && rows + size > limits.max_rows) {
       can_grow = false;
       break;
     }
-    if (preferred == 0 && rows + request.rows > goal) preferred = fitting;
-    rows += request.rows;
+    if (preferred == 0 && rows + size > goal) preferred = fitting;
+    rows += size;
     ++fitting;
     if (std::ranges::contains(limits.preferred_rows, rows)) preferred = fitting;
   }

@@ -34,6 +34,11 @@ TEST(BatchPolicy, WithNoRoomEachRequestRunsAlone) {
   EXPECT_EQ(decide_for({{3}, {1}}, {}), Decision{Launch{1}});
 }
 
+TEST(BatchPolicy, EmptyRequestsDoNotPileUpPastTheLimit) {
+  EXPECT_EQ(decide_for({{0}, {0}, {0}}, {.max_rows = 2}), Decision{Launch{2}});
+  EXPECT_EQ(decide_for({{0}, {0}}, {}), Decision{Launch{1}});
+}
+
 TEST(BatchPolicy, TheWaitIsThatOfTheOldestRequest) {
   const BatchLimits limits{.max_rows = 8, .max_delay = 500us};
   const std::vector<Item> queue{{2, start}, {3, start + 499us}};

@@ -28,6 +28,8 @@ class ShapeQueues {
   };
 
   std::size_t size() const { return size_; }
+  std::int64_t rows() const { return rows_; }
+  std::size_t lane_count() const { return lanes_.size(); }
   bool empty() const { return size_ == 0; }
 
   /// Requires: not empty.
@@ -41,6 +43,7 @@ class ShapeQueues {
       lane = open_lane(key);
       by_age_.emplace_hint(by_age_.end(), item.ticket, lane);
     }
+    rows_ += item.rows;
     lane->second.push_back(std::move(item));
     ++size_;
   }
@@ -76,6 +79,7 @@ class ShapeQueues {
     std::vector<Item> batch(std::move_iterator(items.begin()), std::move_iterator(end));
     items.erase(items.begin(), end);
     size_ -= count;
+    for (const Item& item : batch) rows_ -= item.rows;
 
     auto place = by_age_.extract(entry);
     if (items.empty()) {
@@ -92,6 +96,7 @@ class ShapeQueues {
   Lanes::node_type spare_;  // A server that keeps up empties its only lane on every run.
   std::uint64_t next_ticket_ = 0;
   std::size_t size_ = 0;
+  std::int64_t rows_ = 0;
 };
 
 }  // namespace despina::scheduling

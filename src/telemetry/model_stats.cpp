@@ -1,6 +1,7 @@
 #include "telemetry/model_stats.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace despina::telemetry {
@@ -48,7 +49,10 @@ void ModelStats::record_execution(std::int64_t rows, int width, bool on_caller_t
   ++counts_.executions;
   if (on_caller_thread) ++counts_.inline_executions;
   ++counts_.executions_by_width[width];
-  add(counts_.by_batch_size[rows], compute);
+  // Clients choose the sizes, so the large ones share entries.
+  constexpr std::int64_t largest_exact = 1024;
+  const auto rounded = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows)));
+  add(counts_.by_batch_size[rows <= largest_exact ? rows : rounded], compute);
 }
 
 ModelCounts ModelStats::snapshot() const {

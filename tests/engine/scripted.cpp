@@ -5,8 +5,8 @@
 //   merged, stateless   "true" sets that trait.
 //   load_gate           A path. The load waits until that file exists.
 //   gate                A path. Every batch waits until that file exists, or all its callers have left.
-// Request parameters:
-//   gate                The same, for this request and those behind it in its batch.
+// A request whose id is "/PATH#ANYTHING" waits likewise for that file, and so do those behind it in its
+// batch. Request parameters:
 //   repeat              Answer this many times, then end with an empty response.
 //   fail                Fail with this message, after any repeats.
 //   call                Answer with what this other model answers.
@@ -125,8 +125,8 @@ struct Script {
     std::atomic<bool> abandoned = false;
     host().on_cancel(
         batch.sink, [](void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; }, &abandoned);
-    const DespinaParameter* gate = parameter(request, "gate");
-    wait_for_file(gate == nullptr ? model.gate : gate->string, abandoned);
+    const std::string id = request.id;
+    wait_for_file(id.starts_with('/') ? id.substr(0, id.find('#')) : model.gate, abandoned);
     host().on_cancel(batch.sink, nullptr, nullptr);
   }
 

@@ -57,8 +57,7 @@ class Gate:
 
     def __init__(self, server):
         self._server = server
-        self._name = uuid.uuid4().hex
-        self._path = server.log_path.with_name(self._name)
+        self._path = server.log_path.with_name(uuid.uuid4().hex)
         self._held = 0
 
     def __enter__(self):
@@ -70,14 +69,14 @@ class Gate:
     def hold(self, **parameters):
         """The id and parameters of one more request that waits here."""
         self._held += 1
-        return {"id": f"{self._name}-{self._held}", "parameters": {"gate": str(self._path), **parameters}}
+        return {"id": f"{self._path}#{self._held}", "parameters": parameters}
 
     def open(self):
         self._path.touch()
 
     def count(self, event):
         """How many of the requests the engine has logged as "started" or "cancelled"."""
-        return self._server.log.count(f"{event} {self._name}-")
+        return self._server.log.count(f"{event} {self._path}#")
 
     def wait_for(self, event, count=1):
         wait_until(lambda: self.count(event) >= count, f"{count} {event}")

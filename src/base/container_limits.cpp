@@ -1,4 +1,4 @@
-#include "base/cpu_limit.h"
+#include "base/container_limits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 #include <thread>
 
 #include <sched.h>
+#include <unistd.h>
 
 namespace despina {
 namespace {
@@ -27,35 +28,53 @@ std::optional<double> quota_of(const fs::path& group) {
   return quota / period;
 }
 
+std::optional<double> memory_of(const fs::path& group) {
+  double bytes = 0;
+  std::ifstream(group / "memory.max") >> bytes;
+  std::ifstream(group / "memory.limit_in_bytes") >> bytes;
+  return bytes > 0 ? std::optional(bytes) : std::nullopt;
+}
+
 int affinity_cores() {
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
-}  // namespace
-
-std::optional<double> cpu_quota(const fs::path& root) {
+std::optional<double> tightest_limit(const fs::path& root, const std::string& controller,
+                                     std::optional<double> (*limit_of)(const fs::path& group)) {
   std::optional<double> tightest;
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string id, controllers, group; std::getline(groups, id, ':') &&
                                            std::getline(groups, controllers, ':') &&
                                            std::getline(groups, group);) {
     const bool unified = controllers.empty();
-    if (!unified && !("," + controllers + ",").contains(",cpu,")) continue;
-    const fs::path mount = root / "sys/fs/cgroup" / (unified ? "" : "cpu");
+    if (!unified && !("," + controllers + ",").contains("," + controller + ",")) continue;
+    const fs::path mount = root / "sys/fs/cgroup" / (unified ? "" : controller);
     for (fs::path level = fs::path(group).relative_path();; level = level.parent_path()) {
-      if (const auto quota = quota_of(mount / level)) tightest = std::min(*quota, tightest.value_or(*quota));
+      if (const auto limit = limit_of(mount / level)) tightest = std::min(*limit, tightest.value_or(*limit));
       if (level.empty()) break;
     }
   }
   return tightest;
 }
 
+}  // namespace
+
+std::optional<double> cpu_quota_cores(const fs::path& root) { return tightest_limit(root, "cpu", quota_of); }
+std::optional<double> memory_limit_bytes(const fs::path& root) {
+  return tightest_limit(root, "memory", memory_of);
+}
+
+std::uint64_t usable_memory() {
+  const auto machine = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
+  return static_cast<std::uint64_t>(std::min(machine, memory_limit_bytes("/").value_or(machine)));
+}
+
 int usable_cores() {
   int cores = affinity_cores();
   // Rounded up: a quota of 1.5 cores needs two threads to be spent.
-  if (const auto quota = cpu_quota("/")) cores = std::min(cores, static_cast<int>(std::ceil(*quota)));
+  if (const auto quota = cpu_quota_cores("/")) cores = std::min(cores, static_cast<int>(std::ceil(*quota)));
   return std::max(cores, 1);
 }
 
