@@ -50,6 +50,7 @@ sanitize: sanitize-address sanitize-thread
 
 # libprotobuf is not instrumented, so its containers look overrun.
 sanitize-%: export ASAN_OPTIONS := detect_container_overflow=0
+sanitize-%: export TSAN_OPTIONS := suppressions=$(CURDIR)/tests/thread_sanitizer.supp
 sanitize-%: $(TOOLCHAIN)/installed
 	$(BIN)/cmake --preset $*
 	$(BIN)/cmake --build build/$* --parallel $(JOBS) --target all unit_tests

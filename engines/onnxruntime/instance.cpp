@@ -102,7 +102,6 @@ void Instance::respond(const DespinaRequest& request, DespinaSink* sink) {
     tensors_.push_back(hand_over(request.output_names[i], outputs_[i], request));
   }
   for (const DespinaTensor& tensor : tensors_) tensor_list_.push_back(&tensor);
-  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): without an error, its code is not read.
   const DespinaResponse response{
       .struct_size = sizeof response, .outputs = tensor_list_.data(), .output_count = tensor_list_.size()};
   host_.respond(sink, 0, &response);

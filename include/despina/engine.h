@@ -24,6 +24,7 @@ extern "C" {
 /* ---- Errors ---- */
 
 typedef enum DespinaCode {
+  DESPINA_OK = 0,
   DESPINA_INVALID_ARGUMENT = 1, /* The request's values, or the model's files or config, are at fault. */
   DESPINA_NOT_FOUND = 2,
   DESPINA_UNAVAILABLE = 3,
@@ -41,6 +42,7 @@ typedef struct DespinaError DespinaError;
 /* ---- Tensors ---- */
 
 typedef enum DespinaType {
+  DESPINA_NO_TYPE = 0,
   DESPINA_BOOL = 1,
   DESPINA_UINT8 = 2,
   DESPINA_UINT16 = 3,

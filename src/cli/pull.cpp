@@ -39,7 +39,7 @@ Result<fs::path> pull_to_cache(std::string_view model_id) {
   const std::optional<fs::path> cache = user_cache_folder();
   if (!cache)
     return fail(Code::unavailable, "there is no cache folder to pull into; set HOME or XDG_CACHE_HOME");
-  const fs::path folder = *cache / "hub" / id;
+  fs::path folder = *cache / "hub" / id;
 
   const pid_t child = fork();
   if (child == 0) {

@@ -43,7 +43,7 @@ void pass_on(const Response& response, ResponseCallback callback, void* user) {
       .parameters = parameters.data(),
       .parameter_count = parameters.size(),
       .error = response.error ? response.error->message.c_str() : nullptr,
-      .error_code = response.error ? static_cast<DespinaCode>(response.error->code) : DespinaCode{},
+      .error_code = response.error ? static_cast<DespinaCode>(response.error->code) : DESPINA_OK,
       .more = !response.last};
   callback(user, &view);
 }

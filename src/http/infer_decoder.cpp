@@ -18,7 +18,7 @@ static_assert(body_padding >= simdjson::SIMDJSON_PADDING);
 Result<WireValue> wire_value(std::string_view name, json::value value) {
   switch (value.type()) {
     case json::json_type::boolean:
-      return WireValue(bool(value));
+      return WireValue(value.get_bool().value());
     case json::json_type::string:
       return WireValue(std::string_view(value));
     case json::json_type::number: {

@@ -69,12 +69,13 @@ void InferRoute::handle(server::ModelRef model, const Head& head, Buffer body, S
     if (!plain) return session.reply(error_reply(plain.error()));
     body = padded_body(*std::move(plain));
   }
-  if (const auto submitted = submit(model, head, std::move(body), session); !submitted) {
+  if (const auto submitted = submit(model, head, body, session); !submitted) {
     session.reply(error_reply(submitted.error()));
   }
 }
 
-Result<> InferRoute::submit(server::ModelRef model, const Head& head, Buffer body, Session& session) const {
+Result<> InferRoute::submit(server::ModelRef model, const Head& head, const Buffer& body,
+                            Session& session) const {
   auto request = std::make_unique<Request>();
   request->model = model.name;
   request->version = TRY(parse_version(model.version));

@@ -16,7 +16,7 @@ class InferRoute {
   void handle(server::ModelRef model, const Head& head, Buffer body, Session& session) const;
 
  private:
-  Result<> submit(server::ModelRef model, const Head& head, Buffer body, Session& session) const;
+  Result<> submit(server::ModelRef model, const Head& head, const Buffer& body, Session& session) const;
 
   const server::Server& server_;
   BodyRule text_rule_;

@@ -105,9 +105,9 @@ Reply error_reply(int status, std::string_view message) {
 Reply error_reply(const Error& error) { return error_reply(status_of(error.code), error.message); }
 
 void write_reply(Reply reply, const Head& head, net::SendQueue& output) {
-  const auto put = [&](auto... pieces) { (output.append(std::string_view(pieces)), ...); };
+  const auto put = [&](const auto&... pieces) { (output.append(std::string_view(pieces)), ...); };
   put(status_line(reply.status), "Content-Type: ", reply.content_type,
-      "\r\nContent-Length: ", std::to_string(reply.body.size()), "\r\n", std::string_view(reply.headers));
+      "\r\nContent-Length: ", std::to_string(reply.body.size()), "\r\n", reply.headers);
   if (!head.keep_alive) put("Connection: close\r\n");
   if (head.keep_alive && head.is_http_1_0) put("Connection: keep-alive\r\n");
   put("\r\n");

@@ -20,7 +20,8 @@ std::size_t bytes_of_first(std::string_view data, DataType type, std::size_t cou
 
 std::vector<Tensor> merge_inputs(std::span<const Job> jobs) {
   std::vector<Tensor> merged = jobs.front().request->inputs;
-  for (auto&& [position, input] : std::views::enumerate(merged)) {
+  for (std::size_t position = 0; position < merged.size(); ++position) {
+    Tensor& input = merged[position];
     const auto parts = jobs | std::views::transform([position](const Job& job) {
                          return job.request->inputs[position].data.view();
                        });

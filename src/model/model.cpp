@@ -24,7 +24,8 @@ void Model::submit(std::span<RequestPtr> requests, CallerThread thread) {
   boost::container::small_vector<std::pair<Shape, Job>, 8> admitted;
   for (RequestPtr& request : requests) {
     if (auto job = within_memory([&] { return interface_.admit(request, now); })) {
-      admitted.emplace_back(interface_.shape_key(*job), *std::move(job));
+      Shape key = interface_.shape_key(*job);
+      admitted.emplace_back(std::move(key), *std::move(job));
     } else {
       refuse(*request, std::move(job).error());
     }

@@ -41,7 +41,7 @@ class Idle : public Protocol {
 
 class ConnectionTest : public ::testing::Test, Dispatcher {
  protected:
-  ~ConnectionTest() override {
+  void TearDown() override {
     close(client_);
     network_.drain();
   }

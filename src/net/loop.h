@@ -11,7 +11,7 @@
 #include "telemetry/logger.h"
 
 namespace boost::asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming)
 }
 
 namespace despina::net {

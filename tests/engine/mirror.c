@@ -1,7 +1,7 @@
 /* The least that an engine can be: it gives its first input back as its first output, without a copy. */
 #include "despina/engine.h"
 
-static const DespinaHost* _Atomic host;
+static const DespinaHost* _Atomic the_host;
 
 static DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
   (void)model;
@@ -10,13 +10,13 @@ static DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
     output.name = batch->requests[index]->output_names[0];
     const DespinaTensor* outputs[] = {&output};
     const DespinaResponse response = {.struct_size = sizeof response, .outputs = outputs, .output_count = 1};
-    host->respond(batch->sink, index, &response);
+    the_host->respond(batch->sink, index, &response);
   }
   return NULL;
 }
 
-const DespinaEngine* despina_engine(const DespinaHost* given) {
+const DespinaEngine* despina_engine(const DespinaHost* host) {
   static const DespinaEngine engine = {.struct_size = sizeof engine, .abi = DESPINA_ENGINE_ABI, .run = run};
-  host = given;
+  the_host = host;
   return &engine;
 }

@@ -142,7 +142,7 @@ struct Script {
       echo(ordinal, true);
     if (const auto* failure = parameter(request, "fail")) return end(DESPINA_INTERNAL, failure->string);
     if (is_poisoned(*request.inputs[0])) return end(DESPINA_INVALID_ARGUMENT, "the input holds -1");
-    if (repeat != nullptr) return end({}, nullptr);
+    if (repeat != nullptr) return end(DESPINA_OK, nullptr);
     echo(0, false);
   }
 };
@@ -177,7 +177,7 @@ DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
 
 }  // namespace
 
-const DespinaEngine* despina_engine(const DespinaHost* given) {
+const DespinaEngine* despina_engine(const DespinaHost* host) {
   static constexpr DespinaEngine engine{
       .struct_size = sizeof engine,
       .abi = DESPINA_ENGINE_ABI,
@@ -185,6 +185,6 @@ const DespinaEngine* despina_engine(const DespinaHost* given) {
       .describe = [](DespinaModel* model) -> const DespinaModelTraits* { return &model->traits; },
       .run = run,
       .unload = [](DespinaModel* model) { delete model; }};
-  the_host = given;
+  the_host = host;
   return &engine;
 }
