@@ -89,8 +89,9 @@ std::optional<Cache::Entry> Cache::find(std::string_view key) const {
     const uid_t owner = file.status().st_uid;
     if (owner != geteuid() && owner != 0) return std::nullopt;
     Entry entry = entry_in(file.map());
-    if (entry.mapping.bytes().substr(entry.content.size()) != checksum(key, entry.content))
+    if (entry.mapping.bytes().substr(entry.content.size()) != checksum(key, entry.content)) {
       return std::nullopt;
+    }
     mark_used(file);
     return entry;
   } catch (const std::system_error&) {

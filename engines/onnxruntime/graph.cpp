@@ -33,8 +33,9 @@ File optimise(const SessionSetup& setup, const std::filesystem::path& model) {
 
   const std::string optimised = graph.read();
   for (const std::string& location : read_outline(optimised).external_files) {
-    if (location != image.path().filename())
+    if (location != image.path().filename()) {
       throw Ort::Exception("it still refers to " + location, ORT_NOT_IMPLEMENTED);
+    }
   }
   const WeightsSize weights_size = image.status().st_size;
   image.append(hoist_external_initializers(optimised, image.map().bytes()));
@@ -80,8 +81,9 @@ void Graph::share_initializers(std::string_view weights) {
 
 Ort::Session Graph::open(std::uint32_t width, Packing packing) {
   Ort::SessionOptions options = setup_.for_running(level_, width);
-  if (packing == Packing::unpacked || !may_pack_)
+  if (packing == Packing::unpacked || !may_pack_) {
     options.AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
+  }
   options.AddConfigEntry(borrow_external_files, "1");
   for (const auto& [location, bytes] : external_files_) {
     options.AddExternalInitializersFromFilesInMemory({location}, {const_cast<char*>(bytes.data())},

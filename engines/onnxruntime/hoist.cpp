@@ -96,8 +96,9 @@ class Hoister {
 
 std::string hoist_external_initializers(std::string_view model, std::string_view weights) {
   return rewritten(model, [&](const Field& field) {
-    if (field.number == model_field::graph)
+    if (field.number == model_field::graph) {
       return encode(field.number, Hoister(weights).main_graph(field.bytes));
+    }
     return std::string(field.encoded);
   });
 }

@@ -41,8 +41,9 @@ std::string list_external_files(const File& model) {
 
 fs::path find_model_file(const fs::path& path) {
   const fs::path file = fs::absolute(fs::is_directory(path) ? path / "model.onnx" : path);
-  if (!fs::is_regular_file(file))
+  if (!fs::is_regular_file(file)) {
     throw Failure(DESPINA_NOT_FOUND, "there is no model file at {}", file.string());
+  }
   return file;
 }
 

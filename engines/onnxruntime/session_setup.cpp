@@ -44,8 +44,9 @@ Ort::SessionOptions SessionSetup::for_running(GraphOptimizationLevel level, std:
   }
 
   if (options.memory != Memory::shrinking_arena) session.DisableCpuMemArena();
-  if (options.memory == Memory::scratch)
+  if (options.memory == Memory::scratch) {
     session.AddConfigEntry(kOrtSessionOptionsConfigUseEnvAllocators, "1");
+  }
   if (!options.memory_pattern) session.DisableMemPattern();
   if (options.device_allocator_for_initializers) {
     session.AddConfigEntry(kOrtSessionOptionsUseDeviceAllocatorForInitializers, "1");

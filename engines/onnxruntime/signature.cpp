@@ -54,8 +54,9 @@ Signature::Signature(const Ort::Session& session, const Log& log) {
       outputs_.push_back(add(name, type, false));
     }
   }
-  if (outputs_.empty())
+  if (outputs_.empty()) {
     throw Failure(DESPINA_UNSUPPORTED, "the model has no output that a response can carry");
+  }
 }
 
 bool Signature::has_strings() const {

@@ -37,8 +37,9 @@ Result<fs::path> pull_to_cache(std::string_view model_id) {
     return fail(Code::invalid_argument, "'hf:{}' must have the form hf:ORG/NAME", model_id);
   }
   const std::optional<fs::path> cache = user_cache_folder();
-  if (!cache)
+  if (!cache) {
     return fail(Code::unavailable, "there is no cache folder to pull into; set HOME or XDG_CACHE_HOME");
+  }
   fs::path folder = *cache / "hub" / id;
 
   const pid_t child = fork();
@@ -51,8 +52,9 @@ Result<fs::path> pull_to_cache(std::string_view model_id) {
     std::_Exit(EXIT_FAILURE);
   }
   int status = 0;
-  if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
+  if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) {
     return fail(Code::unavailable, "cannot pull {}", model_id);
+  }
   return folder;
 }
 

@@ -95,8 +95,9 @@ Result<> run(const Settings& settings, server::Server& server, net::Network& net
   log_model_states(server);
   if (settings.exit_on_error) {
     TRY(listed.transform_error(prefixed("creating server: ")));
-    if (!server.repository().all_ready())
+    if (!server.repository().all_ready()) {
       return fail(Code::internal, "creating server: Internal - failed to load all models");
+    }
   } else if (!listed) {
     server.log().write(Level::error, listed.error().message);
   }

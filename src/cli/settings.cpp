@@ -65,8 +65,9 @@ Action choose(T& target, std::vector<std::pair<std::string_view, T>> choices) {
 Action add_backend_setting(std::map<std::string, repository::Settings>& settings) {
   return [&settings](std::string_view text) -> Result<> {
     const std::size_t equals = text.find('=');
-    if (equals == std::string_view::npos)
+    if (equals == std::string_view::npos) {
       return fail(Code::invalid_argument, "'{}' is not [BACKEND,]KEY=VALUE", text);
+    }
     std::string_view key = text.substr(0, equals);
     std::string backend;
     if (const std::size_t comma = key.find(','); comma != std::string_view::npos) {
@@ -89,8 +90,9 @@ Action set_verbosity(bool& verbose) {
 Action set_milliseconds(Duration& target) {
   return [&target](std::string_view text) -> Result<> {
     const double count = parse_number<double>(text).value_or(-1);
-    if (!(count >= 0 && count < 1e12))
+    if (!(count >= 0 && count < 1e12)) {
       return fail(Code::invalid_argument, "'{}' is not a time in milliseconds", text);
+    }
     target = std::chrono::milliseconds(static_cast<std::int64_t>(count));
     return {};
   };

@@ -27,8 +27,9 @@ bool gives_whole_shapes(const Tensors& tensors, const std::vector<TensorSpec>& s
 void complete_batching(Document& document, const Signature& signature, int default_max_batch_size) {
   pb::ModelConfig& message = document.message;
   if (!std::ranges::all_of(required(signature.inputs), can_batch) ||
-      !std::ranges::all_of(signature.outputs, can_batch))
+      !std::ranges::all_of(signature.outputs, can_batch)) {
     return;
+  }
 
   if (message.max_batch_size() == 0 && default_max_batch_size > 0 &&
       !gives_whole_shapes(message.input(), signature.inputs) &&

@@ -46,8 +46,9 @@ ModelConfig with_defaults(Document document) {
 Result<ModelConfig> read_model_config(const fs::path& model_folder, const ReadOptions& options) {
   const std::vector<fs::path> subfolders = TRY(subfolders_of(model_folder));
   Document document = TRY(find_document(model_folder, options.config_name));
-  if (document.message.name().empty())
+  if (document.message.name().empty()) {
     document.message.set_name(with_own_name(model_folder).filename().string());
+  }
   infer_backend(document.message, subfolders);
 
   Problems problems(document.source);

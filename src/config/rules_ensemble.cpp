@@ -15,9 +15,10 @@ Place step_place(std::size_t index) { return (Place("ensemble_scheduling") / "st
 void check_own_fields(const Review& review) {
   const pb::ModelConfig& config = review.config;
   const auto forbid = [&](bool is_set, const std::string& field) {
-    if (is_set)
+    if (is_set) {
       review.problems.add(Place(field),
                           "an ensemble cannot have '{}'; move it to the configs of the steps' models", field);
+    }
   };
   forbid(!config.backend().empty(), "backend");
   forbid(!config.instance_group().empty(), "instance_group");

@@ -13,9 +13,10 @@ class Findings {
 
   /// The model would give wrong answers without the setting.
   void refuse(bool is_set, const Place& block, std::string_view field) {
-    if (is_set)
+    if (is_set) {
       add(block, field,
           "and the model would answer wrongly without it; remove it if the model can do without", true);
+    }
   }
 
   /// `effect` says what happens instead.

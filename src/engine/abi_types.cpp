@@ -20,8 +20,9 @@ Result<Buffer> data_from(const DespinaTensor& tensor) {
   if (tensor.buffer == nullptr) return Buffer::copy_of({data, tensor.byte_size});
   const Buffer& whole = buffer_of(tensor.buffer);
   const auto offset = static_cast<std::size_t>(data - whole.data());
-  if (offset <= whole.size() && tensor.byte_size <= whole.size() - offset)
+  if (offset <= whole.size() && tensor.byte_size <= whole.size() - offset) {
     return whole.slice(offset, tensor.byte_size);
+  }
   return fail(Code::internal, "the engine's tensor '{}' lies outside its buffer", tensor.name);
 }
 

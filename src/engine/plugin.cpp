@@ -58,8 +58,9 @@ class PluginEngine final : public Engine {
 };
 
 Result<fs::path> find_library(std::string_view backend, std::span<const fs::path> folders) {
-  if (backend.contains('/'))
+  if (backend.contains('/')) {
     return fail(Code::invalid_argument, "backend '{}' must be a name, not a path", backend);
+  }
   const std::string file = std::format("libdespina_{}.so", backend);
   for (const fs::path& folder : folders) {
     if (std::error_code ignored; fs::exists(folder / file, ignored)) return folder / file;
@@ -73,8 +74,9 @@ Result<fs::path> find_library(std::string_view backend, std::span<const fs::path
 Result<Plugin> Plugin::open(std::string_view backend, std::span<const fs::path> folders) {
   const std::string path = TRY(find_library(backend, folders));
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
+  if (library == nullptr) {
     return fail(Code::unavailable, "cannot open the engine for '{}': {}", backend, dlerror());
+  }
   const auto entry = reinterpret_cast<decltype(&despina_engine)>(dlsym(library, "despina_engine"));
   const DespinaEngine* table = entry == nullptr ? nullptr : entry(&abi::host());
   if (table == nullptr) return fail(Code::unsupported, "{} is not a despina engine", path);

@@ -71,8 +71,9 @@ class UnaryCall : public Call {
 
  private:
   Result<> on_message(Message message) final {
-    if (std::exchange(requested_, true))
+    if (std::exchange(requested_, true)) {
       return fail(Code::invalid_argument, "this method takes only one message");
+    }
     return on_request(std::move(message));
   }
 

@@ -90,8 +90,9 @@ Result<> model_metadata(const Server& server, const ModelMetadataRequest& in, Mo
 }
 
 Result<> model_config(const Server& server, const ModelConfigRequest& in, ModelConfigResponse& out) {
-  if (out.mutable_config()->ParseFromString(config::to_protobuf(TRY(server.find(model_of(in)))->config())))
+  if (out.mutable_config()->ParseFromString(config::to_protobuf(TRY(server.find(model_of(in)))->config()))) {
     return {};
+  }
   return fail(Code::internal, "the config of '{}' cannot be sent", in.name());
 }
 
@@ -129,8 +130,9 @@ void fill(ModelStatistics& out, const telemetry::ModelReport& report) {
 
 Result<> model_statistics(const Server& server, const ModelStatisticsRequest& in,
                           ModelStatisticsResponse& out) {
-  for (const telemetry::ModelReport& report : TRY(server.statistics(model_of(in))))
+  for (const telemetry::ModelReport& report : TRY(server.statistics(model_of(in)))) {
     fill(*out.add_model_stats(), report);
+  }
   return {};
 }
 

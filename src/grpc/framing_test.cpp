@@ -28,8 +28,9 @@ PROPERTY(MessageReader, RawInputsComeOutAlignedHoweverTheBytesAreCut) {
   std::string stream;
   for (inference::ModelInferRequest& request : sent) {
     request.set_model_name(std::string(pick(0, 200), 'm'));
-    for (int input = pick(0, 3); input > 0; --input)
+    for (int input = pick(0, 3); input > 0; --input) {
       request.add_raw_input_contents(*rc::gen::string<std::string>());
+    }
     stream += framed(request.SerializeAsString(), encoding);
   }
 

@@ -70,8 +70,9 @@ void Http2Stream::on_end_of_headers() {
 
 Result<> Http2Stream::start_call() {
   TRY(service_.access.check({authority_, origin_, connection_.on_loopback_listener()}));
-  if (!is_grpc_)
+  if (!is_grpc_) {
     return fail(Code::invalid_argument, "this port speaks gRPC; content-type must be application/grpc");
+  }
   if (method_ == nullptr) return fail(Code::unsupported, "this server has no method {}", unknown_path_);
   if (!request_encoding_) return fail(Code::unsupported, "grpc-encoding must be identity, gzip or deflate");
 
@@ -149,8 +150,9 @@ Result<> Http2Stream::enqueue(net::SendQueue message) {
 
 void Http2Stream::send(net::SendQueue message) {
   if (finished_) return;
-  if (const auto queued = within_memory([&] { return enqueue(std::move(message)); }); !queued)
+  if (const auto queued = within_memory([&] { return enqueue(std::move(message)); }); !queued) {
     return finish(queued);
+  }
   if (head_submitted_) {
     nghttp2_session_resume_data(session_, id_);
   } else {
@@ -182,8 +184,9 @@ void Http2Stream::submit_head(bool with_status) {
   headers.add(":status", is_grpc_ ? "200" : "415");
   headers.add("content-type", "application/grpc");
   headers.add("grpc-accept-encoding", "identity,deflate,gzip");
-  if (response_encoding_ != net::Encoding::identity)
+  if (response_encoding_ != net::Encoding::identity) {
     headers.add("grpc-encoding", net::to_string(response_encoding_));
+  }
   if (with_status) headers.add_status(status_number_, status_message_);
 
   const nghttp2_data_provider2 data{

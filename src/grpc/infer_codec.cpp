@@ -54,22 +54,23 @@ Result<WireValue> wire_value(std::string_view name, const InferParameter& parame
 
 template <class T>
 const auto& field_for(const InferTensorContents& contents) {
-  if constexpr (std::is_same_v<T, bool>)
+  if constexpr (std::is_same_v<T, bool>) {
     return contents.bool_contents();
-  else if constexpr (std::is_same_v<T, std::string_view>)
+  } else if constexpr (std::is_same_v<T, std::string_view>) {
     return contents.bytes_contents();
-  else if constexpr (std::is_same_v<T, double>)
+  } else if constexpr (std::is_same_v<T, double>) {
     return contents.fp64_contents();
-  else if constexpr (std::is_same_v<T, std::int64_t>)
+  } else if constexpr (std::is_same_v<T, std::int64_t>) {
     return contents.int64_contents();
-  else if constexpr (std::is_same_v<T, std::uint64_t>)
+  } else if constexpr (std::is_same_v<T, std::uint64_t>) {
     return contents.uint64_contents();
-  else if constexpr (std::signed_integral<T>)
+  } else if constexpr (std::signed_integral<T>) {
     return contents.int_contents();
-  else if constexpr (std::unsigned_integral<T>)
+  } else if constexpr (std::unsigned_integral<T>) {
     return contents.uint_contents();
-  else
+  } else {
     return contents.fp32_contents();
+  }
 }
 
 int value_count(const InferTensorContents& contents) {
@@ -195,8 +196,9 @@ net::SendQueue encode_infer_response(Response response) {
   proto->set_id(response.id);
   if (!response.refused) proto->set_model_name(response.model);
   if (response.version) proto->set_model_version(std::to_string(*response.version));
-  for (const auto& [name, value] : response.parameters)
+  for (const auto& [name, value] : response.parameters) {
     set_value((*proto->mutable_parameters())[name], value);
+  }
   for (const Tensor& output : response.outputs) {
     ModelInferResponse::InferOutputTensor& described = *proto->add_outputs();
     described.set_name(output.name);

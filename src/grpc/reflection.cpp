@@ -17,8 +17,9 @@ void add_with_imports(const protobuf::FileDescriptor& file, Answer& answer) {
   protobuf::FileDescriptorProto described;
   file.CopyTo(&described);
   answer.mutable_file_descriptor_response()->add_file_descriptor_proto(described.SerializeAsString());
-  for (int index = 0; index < file.dependency_count(); ++index)
+  for (int index = 0; index < file.dependency_count(); ++index) {
     add_with_imports(*file.dependency(index), answer);
+  }
 }
 
 Answer answer_to(const Question& question) {
@@ -29,8 +30,9 @@ Answer answer_to(const Question& question) {
 
   const protobuf::FileDescriptor* file = nullptr;
   if (question.has_file_by_filename()) file = pool.FindFileByName(question.file_by_filename());
-  if (question.has_file_containing_symbol())
+  if (question.has_file_containing_symbol()) {
     file = pool.FindFileContainingSymbol(question.file_containing_symbol());
+  }
 
   if (file != nullptr) {
     add_with_imports(*file, answer);

@@ -172,8 +172,9 @@ Http2Stream* Session::find_stream(std::int32_t id) const {
 }
 
 void Session::on_frame(const nghttp2_frame& frame) {
-  if (frame.hd.type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0 && draining_)
+  if (frame.hd.type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0 && draining_) {
     refuse_new_streams();
+  }
   Http2Stream* stream = find_stream(frame.hd.stream_id);
   if (stream == nullptr) return;
   if (opens_stream(frame)) stream->on_end_of_headers();

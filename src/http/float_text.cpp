@@ -32,8 +32,9 @@ constexpr std::array powers_of_ten{1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1e0,
 /// The digits of each number below 10,000, one to a byte, the first in the lowest.
 constexpr auto four_digits = [] {
   std::array<std::uint32_t, 10'000> table{};
-  for (std::uint32_t n = 0; n < table.size(); ++n)
+  for (std::uint32_t n = 0; n < table.size(); ++n) {
     table[n] = n / 1000 | n / 100 % 10 << 8 | n / 10 % 10 << 16 | n % 10 << 24;
+  }
   return table;
 }();
 

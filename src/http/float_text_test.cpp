@@ -32,8 +32,9 @@ TEST(FloatText, ReadsBackAsTheSameDoubleAcrossTheWholeRange) {
   for (const double base : {2, 10}) {
     for (int power = -30; power < 30; ++power) {
       const auto edge = static_cast<float>(std::pow(base, power));
-      for (const float number : {std::nextafter(edge, 0.0F), edge, std::nextafter(edge, INFINITY)})
+      for (const float number : {std::nextafter(edge, 0.0F), edge, std::nextafter(edge, INFINITY)}) {
         check(-number);
+      }
     }
   }
 }

@@ -44,8 +44,9 @@ PROPERTY(JsonTensors, EveryNumberSurvivesARoundTripBitForBit) {
         std::array<char, sizeof(T)> bytes{};
         for (char& byte : bytes) byte = static_cast<char>(pick(0, 255));
         const T value = std::bit_cast<T>(bytes);
-        if (!std::isnan(static_cast<std::conditional_t<HalfFloat<T>, float, T>>(value)))
+        if (!std::isnan(static_cast<std::conditional_t<HalfFloat<T>, float, T>>(value))) {
           values.push_back(value);
+        }
       }
       const Tensor tensor = tensor_of(type, values);
       RC_ASSERT(through_json(tensor).view() == tensor.data.view());

@@ -109,8 +109,9 @@ class Decoder {
   Result<> for_each_object(json::array array, Result<> (Decoder::*read)(json::object)) {
     const Member list = member_;
     for (json::value item : array) {
-      if (std::max(request_.inputs.size(), request_.outputs.size()) >= max_request_items)
+      if (std::max(request_.inputs.size(), request_.outputs.size()) >= max_request_items) {
         return too_many_request_items();
+      }
       member_ = list;
       TRY((this->*read)(item.get_object()));
     }
@@ -131,14 +132,16 @@ class Decoder {
                         [&](std::string_view key, json::value value) -> Result<> {
                           if (is(key, "id", "a string")) request_.id = std::string_view(value);
                           if (is(key, "parameters", "an object")) return read_request_parameters(value);
-                          if (is(key, "outputs", "an array of objects"))
+                          if (is(key, "outputs", "an array of objects")) {
                             return for_each_object(value, &Decoder::read_output);
+                          }
                           if (!is(key, "inputs", "an array of objects")) return {};
                           has_inputs = true;
                           return for_each_object(value, &Decoder::read_input);
                         }));
-    if (!has_inputs)
+    if (!has_inputs) {
       return fail(Code::invalid_argument, "Unable to parse 'inputs': the request has no such member");
+    }
     return {};
   }
 
@@ -164,8 +167,9 @@ class Decoder {
             return refuse_shared_memory(name);
           });
         }));
-    if (output.name.empty())
+    if (output.name.empty()) {
       return fail(Code::invalid_argument, "Unable to parse 'name': an output has none");
+    }
     if (binary) binary_.names.push_back(output.name);
     return {};
   }

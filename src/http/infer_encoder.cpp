@@ -33,8 +33,9 @@ void append_output(std::string& json, const Tensor& output, bool binary) {
 /// Enough that a reply of floats is rarely moved while it grows.
 std::size_t likely_json_size(const Response& response, const BinaryOutputs& binary) {
   std::size_t size = 512;
-  for (const Tensor& output : response.outputs)
+  for (const Tensor& output : response.outputs) {
     size += binary.contains(output.name) ? 0 : 6 * output.data.size();
+  }
   return size;
 }
 

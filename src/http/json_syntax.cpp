@@ -14,8 +14,9 @@ std::optional<double> non_finite(json::value& value) {
   const bool negative = token.starts_with('-');
   if (negative) token.remove_prefix(1);
   if (token == "NaN") return std::numeric_limits<double>::quiet_NaN();
-  if (token == "Infinity" || token == "Inf")
+  if (token == "Infinity" || token == "Inf") {
     return (negative ? -1 : 1) * std::numeric_limits<double>::infinity();
+  }
   return std::nullopt;
 }
 

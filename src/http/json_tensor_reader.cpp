@@ -34,8 +34,9 @@ class Reader {
   std::size_t count() const { return count_; }
 
   Result<> read(json::array array, int depth) {
-    if (depth >= max_json_depth)
+    if (depth >= max_json_depth) {
       return fail(Code::invalid_argument, "it nests {} deep or more", max_json_depth);
+    }
     for (json::value value : array) {
       const std::string_view token = value.raw_json_token();
       if (token.starts_with('[')) {

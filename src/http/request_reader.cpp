@@ -81,8 +81,9 @@ Result<> RequestReader::parse() {
     return fail(Code::too_large, "the request's headers exceed the maximum allowed size of {} bytes",
                 max_head_size);
   }
-  if (error && !wants_more)
+  if (error && !wants_more) {
     return fail(Code::invalid_argument, "this is not valid HTTP/1.1: {}", error.message());
+  }
   return {};
 }
 

@@ -57,8 +57,9 @@ std::optional<Route> find_route(std::string_view path) {
   std::string_view version;
   if (skip(path, "/versions/")) {
     version = take_segment(path);
-    if (version.empty() || version.find_first_not_of("0123456789") != std::string_view::npos)
+    if (version.empty() || version.find_first_not_of("0123456789") != std::string_view::npos) {
       return std::nullopt;
+    }
   }
   const auto action = model_action(path);
   if (model.empty() || !action) return std::nullopt;

@@ -52,8 +52,9 @@ Result<DataType> parse_data_type(std::string_view name) {
 }
 
 Result<> check_request_shape(ShapeView shape) {
-  if (shape.size() > max_rank)
+  if (shape.size() > max_rank) {
     return fail(Code::invalid_argument, "a shape has more than {} dimensions", max_rank);
+  }
   if (std::ranges::all_of(shape, [](std::int64_t size) { return size >= 0; })) return {};
   return fail(Code::invalid_argument, "shape {} has a negative dimension", to_string(shape));
 }

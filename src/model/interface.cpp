@@ -31,8 +31,9 @@ bool alphabetical(const char* a, const char* b) { return std::strcmp(a, b) < 0; 
 }  // namespace
 
 Interface::Interface(const config::ModelConfig& config) : config_(config) {
-  for (const auto& [position, input] : std::views::enumerate(config.inputs))
+  for (const auto& [position, input] : std::views::enumerate(config.inputs)) {
     input_positions_[input.name] = position;
+  }
   for (const auto& [position, output] : std::views::enumerate(config.outputs)) {
     output_positions_[output.name] = position;
     sorted_outputs_.push_back(output.name.c_str());
@@ -76,8 +77,9 @@ Result<> Interface::check_outputs(const Request& request) const {
     }
     if (output.top_classes > 0) TRY(check_classifiable(output.name, config_.outputs[found->second].type));
     if (seen.empty()) break;
-    if (seen[found->second])
+    if (seen[found->second]) {
       return fail(Code::invalid_argument, "output '{}' already exists in request", output.name);
+    }
     seen[found->second] = true;
   }
   return {};

@@ -83,8 +83,9 @@ struct Comparison {
   std::atomic<std::size_t> awaited = 2 * variants;
 
   Verdict verdict() const {
-    if (std::ranges::any_of(alone, [](const Response& response) { return response.error.has_value(); }))
+    if (std::ranges::any_of(alone, [](const Response& response) { return response.error.has_value(); })) {
       return Verdict::unclear;
+    }
     const auto agree = [](const Response& a, const Response& b) {
       return !b.error && std::ranges::equal(a.outputs, b.outputs, same_up_to_rounding);
     };

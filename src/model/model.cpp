@@ -51,8 +51,9 @@ Result<> Model::check_room(const Job& job) const {
   if (closed_) return fail(Code::unavailable, "model '{}' is unloading", config_.name);
   const std::size_t queued = planner_.queued();
   if (queued == 0 ||
-      (queued < max_queued_requests && planner_.queued_bytes() + job.bytes() <= max_queued_bytes_))
+      (queued < max_queued_requests && planner_.queued_bytes() + job.bytes() <= max_queued_bytes_)) {
     return {};
+  }
   return fail(Code::unavailable, "Exceeds maximum queue size for model '{}': {} requests or {} bytes",
               config_.name, max_queued_requests, max_queued_bytes_);
 }
@@ -119,8 +120,9 @@ void Model::announce_work() {
   stats_.set_pending(planner_.queued());
   const int runnable = planner_.runnable();
   // Tiny work, which never waits, stays clear of the lock that all models share.
-  if (std::exchange(announced_, runnable) > 0 || runnable > 0)
+  if (std::exchange(announced_, runnable) > 0 || runnable > 0) {
     executor_.set_runnable(shared_from_this(), runnable);
+  }
 }
 
 void Model::free_instance(const Outcome& outcome) {

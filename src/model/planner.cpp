@@ -102,8 +102,9 @@ std::optional<Plan> Planner::next(TimePoint now, int free_cores) {
 }
 
 std::optional<Plan> Planner::next_if_tiny(TimePoint now) {
-  if (!may_inline_ || !inline_gate_.is_open() || queues_.empty() || free_instances_.empty())
+  if (!may_inline_ || !inline_gate_.is_open() || queues_.empty() || free_instances_.empty()) {
     return std::nullopt;
+  }
   const std::int64_t tiny_rows = costs_.tiny_rows(queues_.oldest().row_bytes);
   if (tiny_rows == 0 || queues_.oldest().rows > tiny_rows) return std::nullopt;
 
@@ -120,8 +121,9 @@ std::optional<Plan> Planner::next_if_tiny(TimePoint now) {
 
 int Planner::width_for(const Plan& plan, int offered) const {
   if (traits_.fixed_width) return traits_.max_width;
-  if (offered > traits_.max_width)
+  if (offered > traits_.max_width) {
     offered = static_cast<int>(std::bit_floor(static_cast<unsigned>(traits_.max_width)));
+  }
   return costs_.useful_width(size_of(plan.jobs), offered);
 }
 

@@ -12,8 +12,9 @@ Run::Run(std::shared_ptr<Model> model, Plan plan) : model_(std::move(model)), pl
 void Run::prepare_calls() {
   const Jobs& jobs = plan_.jobs;
   // A tiny run is over before a cancellation could help, so the engine need not watch for one.
-  for (const Job& job : jobs)
+  for (const Job& job : jobs) {
     callers_.push_back(plan_.on_caller_thread ? std::stop_token() : job.request->cancellation);
+  }
 
   const bool merges = model_->traits_.merged;
   const std::size_t jobs_per_call = merges ? jobs.size() : 1;
@@ -62,8 +63,9 @@ void Run::release_instance() {
 void Run::respond(std::size_t call, Response&& response) {
   const RunTimes times{times_.started, times_.engine_called, Clock::now()};
   if (!response.last) {
-    if (model_->config().decoupled)
+    if (model_->config().decoupled) {
       return model_->responder_.respond(plan_.jobs[call], std::move(response), times);
+    }
     model_->log_.write(
         telemetry::Level::error,
         std::format("'{}' is not decoupled, so only its last response counts", model_->config().name));

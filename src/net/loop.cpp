@@ -66,8 +66,9 @@ void Loop::end_pass() {
     Task(std::move(after_pass_[next]))();
   }
   after_pass_.clear();
-  if (!requests.empty())
+  if (!requests.empty()) {
     poll_window_.note_pass(requests.size(), std::exchange(delivered_here_, 0), Clock::now());
+  }
 
   // Answers can set pipelined requests going. Those wait for the next pass, behind the other sockets.
   end_scheduled_ = false;

@@ -34,8 +34,9 @@ class Loop {
   /// Brings a response back to the loop. The response to a run on this very thread needs no hand-off.
   template <class Function>
   void deliver(Function&& task) {
-    if (std::this_thread::get_id() != thread_.get_id() || !submitting_)
+    if (std::this_thread::get_id() != thread_.get_id() || !submitting_) {
       return post(std::forward<Function>(task));
+    }
     ++delivered_here_;
     task();
   }

@@ -93,8 +93,9 @@ void Network::accept(Listener& listener) {
   } else {
     // Most likely there are no descriptors left. The connection stays in the backlog meanwhile.
     Loop& loop = workers_.front()->loop;
-    if (!was_failing)
+    if (!was_failing) {
       loop.log().write(telemetry::Level::warning, "cannot accept connections: " + error.message());
+    }
     listener.retry = loop.start_timer(accept_retry_delay, [this, &listener] { accept(listener); });
   }
 }

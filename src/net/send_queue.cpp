@@ -33,8 +33,9 @@ void SendQueue::seal_tail() {
 
 std::span<std::string_view> SendQueue::peek(std::span<std::string_view> pieces) const {
   std::size_t count = 0;
-  for (; count < pieces.size() && first_ + count < buffers_.size(); ++count)
+  for (; count < pieces.size() && first_ + count < buffers_.size(); ++count) {
     pieces[count] = buffers_[first_ + count].view();
+  }
   if (count < pieces.size() && !tail_.empty()) pieces[count++] = tail_;
   return pieces.first(count);
 }

@@ -101,8 +101,9 @@ void SocketConnection::write() {
 
     std::array<std::string_view, max_pieces_per_write> pieces;
     boost::container::static_vector<asio::const_buffer, max_pieces_per_write> buffers;
-    for (const std::string_view piece : output_.peek(pieces))
+    for (const std::string_view piece : output_.peek(pieces)) {
       buffers.emplace_back(piece.data(), piece.size());
+    }
     ErrorCode error;
     output_.take(buffers.size() == 1 ? socket_.write_some(buffers[0], error)
                                      : socket_.write_some(buffers, error));

@@ -10,8 +10,9 @@ namespace {
 
 class NoModels final : public Dispatcher {
   void submit(std::span<RequestPtr> requests, CallerThread /*thread*/) override {
-    for (RequestPtr& request : requests)
+    for (RequestPtr& request : requests) {
       refuse(*request, {Code::unavailable, "no model runs during a check"});
+    }
   }
 };
 
@@ -42,8 +43,9 @@ std::vector<Finding> check(const std::filesystem::path& path, Options options, c
   add_path(options, path);
   const auto models = find_models(options);
   if (!models) return {{path, {models.error().message}}};
-  if (models->empty())
+  if (models->empty()) {
     return {{.subject = path, .warnings = {std::format("{}: {}", path.string(), no_models_advice)}}};
+  }
 
   NoModels dispatcher;
   const Loader loader(options, {log, dispatcher}, /*cores=*/1, Loader::Purpose::inspect);

@@ -109,8 +109,9 @@ Result<ModelPtr> Repository::find(std::string_view name, std::optional<std::int6
     return unknown(Code::not_found, "has no available versions");
   }
   const auto chosen = entry.versions.find(*version);
-  if (chosen == entry.versions.end())
+  if (chosen == entry.versions.end()) {
     return unknown(Code::not_found, std::format("version {} is not found", *version));
+  }
   if (entry.state == State::ready) return chosen->second;
   return unknown(Code::unavailable, std::format("version {} is not at ready state", *version));
 }

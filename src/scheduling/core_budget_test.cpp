@@ -39,8 +39,9 @@ class Simulation {
   /// What the best single width would give these clients, had somebody tuned it for them.
   static double best_fixed_rate(int cores, int clients) {
     double best = 0;
-    for (int width = 1; width <= cores; width *= 2)
+    for (int width = 1; width <= cores; width *= 2) {
       best = std::max(best, std::min(clients, cores / width) / seconds(width));
+    }
     return best;
   }
 

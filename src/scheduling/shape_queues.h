@@ -55,8 +55,9 @@ class ShapeQueues {
     for (auto entry = by_age_.begin(); entry != by_age_.end(); ++entry) {
       const Lane& lane = entry->second->second;
       const Decision decision = decide(lane, limits_for(lane), now);
-      if (const auto* launch = std::get_if<Launch>(&decision))
+      if (const auto* launch = std::get_if<Launch>(&decision)) {
         return {.batch = remove(entry, launch->requests)};
+      }
       retry_at = std::min(std::get<Wait>(decision).until, retry_at.value_or(TimePoint::max()));
     }
     return {.retry_at = retry_at};

@@ -33,8 +33,9 @@ class Page {
  private:
   ClientMetric& series(const char* name, const char* help, MetricType type, const Labels& labels) {
     auto family = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
-    if (family == families_.end())
+    if (family == families_.end()) {
       family = families_.insert(family, {.name = name, .help = help, .type = type});
+    }
     ClientMetric& metric = family->metric.emplace_back();
     for (const auto& [label, value] : labels) metric.label.push_back({label, value});
     return metric;
@@ -69,8 +70,9 @@ ClientMetric::Histogram in_seconds(const DurationHistogram& durations) {
 
 ClientMetric::Histogram batch_sizes(const ModelCounts& counts) {
   ClientMetric::Histogram histogram{.sample_count = counts.executions};
-  for (const double bound : {1., 2., 4., 8., 16., 32., 64., 128., 256., no_bound})
+  for (const double bound : {1., 2., 4., 8., 16., 32., 64., 128., 256., no_bound}) {
     histogram.bucket.push_back({0, bound});
+  }
   for (const auto& [rows, runs] : counts.by_batch_size) {
     histogram.sample_sum += static_cast<double>(rows * runs.infer.count);
     for (ClientMetric::Bucket& bucket : histogram.bucket) {

@@ -13,8 +13,9 @@ std::optional<std::size_t> element_count(ShapeView shape, std::size_t scale) {
   bool empty = false;
   for (const std::int64_t size : shape) {
     empty = empty || size == 0;
-    if (size < 0 || __builtin_mul_overflow(product, std::max<std::int64_t>(size, 1), &product))
+    if (size < 0 || __builtin_mul_overflow(product, std::max<std::int64_t>(size, 1), &product)) {
       return std::nullopt;
+    }
   }
   return empty ? 0 : static_cast<std::size_t>(product);
 }

@@ -138,8 +138,9 @@ struct Script {
     }
     if (const auto* callee = parameter(request, "call")) return delegate(callee->string);
     const DespinaParameter* repeat = parameter(request, "repeat");
-    for (std::int64_t ordinal = 0; repeat != nullptr && ordinal < repeat->integer; ++ordinal)
+    for (std::int64_t ordinal = 0; repeat != nullptr && ordinal < repeat->integer; ++ordinal) {
       echo(ordinal, true);
+    }
     if (const auto* failure = parameter(request, "fail")) return end(DESPINA_INTERNAL, failure->string);
     if (is_poisoned(*request.inputs[0])) return end(DESPINA_INVALID_ARGUMENT, "the input holds -1");
     if (repeat != nullptr) return end(DESPINA_OK, nullptr);
