@@ -32,6 +32,16 @@ std::optional<std::string> unservable(const Ort::TypeInfo& type) {
   }
 }
 
+/// The header's own GetOverridableInitializerNames leaks each name.
+std::vector<std::string> overridable_initializer_names(const Ort::Session& session) {
+  Ort::AllocatorWithDefaultOptions allocator;
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < session.GetOverridableInitializerCount(); ++i) {
+    names.emplace_back(session.GetOverridableInitializerNameAllocated(i, allocator).get());
+  }
+  return names;
+}
+
 }  // namespace
 
 Signature::Signature(const Ort::Session& session, const Log& log) {
@@ -42,7 +52,7 @@ Signature::Signature(const Ort::Session& session, const Log& log) {
     }
     inputs_.push_back(add(name, type, false));
   }
-  for (const auto& [i, name] : std::views::enumerate(session.GetOverridableInitializerNames())) {
+  for (const auto& [i, name] : std::views::enumerate(overridable_initializer_names(session))) {
     const Ort::TypeInfo type = session.GetOverridableInitializerTypeInfo(i);
     if (!unservable(type)) inputs_.push_back(add(name, type, true));
   }
