@@ -28,7 +28,8 @@ def main() -> None:
         os.dup2(writing, sys.stderr.fileno())
         os.execv(sys.argv[1], sys.argv[1:])
     # The server keeps this process's id and takes the signals; the relay ends when its log does.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
     os.close(writing)
     with open(reading, errors="replace") as log:
         relay(log)
