@@ -153,12 +153,7 @@ void Http2Stream::send(net::SendQueue message) {
   if (const auto queued = within_memory([&] { return enqueue(std::move(message)); }); !queued) {
     return finish(queued);
   }
-  if (head_submitted_) {
-    nghttp2_session_resume_data(session_, id_);
-  } else {
-    submit_head(/*with_status=*/false);
-  }
-  connection_.flush();
+  announce_output();
 }
 
 void Http2Stream::finish(const Result<>& status) {
@@ -170,15 +165,20 @@ void Http2Stream::finish(const Result<>& status) {
     status_message_ = status_message(status.error().message);
     cancellation_.request_stop();
   }
+  announce_output();
+}
+
+void Http2Stream::announce_output() {
   if (head_submitted_) {
     nghttp2_session_resume_data(session_, id_);
   } else {
-    submit_head(/*with_status=*/true);
+    submit_head();
   }
   connection_.flush();
 }
 
-void Http2Stream::submit_head(bool with_status) {
+// A call that ends before its first message has its status in the head, and nothing after it.
+void Http2Stream::submit_head() {
   head_submitted_ = true;
   Headers headers;
   headers.add(":status", is_grpc_ ? "200" : "415");
@@ -187,7 +187,7 @@ void Http2Stream::submit_head(bool with_status) {
   if (response_encoding_ != net::Encoding::identity) {
     headers.add("grpc-encoding", net::to_string(response_encoding_));
   }
-  if (with_status) headers.add_status(status_number_, status_message_);
+  if (finished_) headers.add_status(status_number_, status_message_);
 
   const nghttp2_data_provider2 data{
       .source = {.ptr = this},
@@ -195,7 +195,7 @@ void Http2Stream::submit_head(bool with_status) {
                           std::uint32_t* flags, nghttp2_data_source* source, void*) {
         return static_cast<Http2Stream*>(source->ptr)->offer_data(room, *flags);
       }};
-  nghttp2_submit_response2(session_, id_, headers.data(), headers.size(), with_status ? nullptr : &data);
+  nghttp2_submit_response2(session_, id_, headers.data(), headers.size(), finished_ ? nullptr : &data);
 }
 
 nghttp2_ssize Http2Stream::offer_data(std::size_t room, std::uint32_t& flags) {

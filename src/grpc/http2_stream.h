@@ -49,7 +49,8 @@ class Http2Stream final : public Stream {
   void read_messages(std::string_view& bytes);
   void read_held_input();
   Result<> enqueue(net::SendQueue message);
-  void submit_head(bool with_status);
+  void announce_output();
+  void submit_head();
   nghttp2_ssize offer_data(std::size_t room, std::uint32_t& flags);
 
   nghttp2_session* session_;
