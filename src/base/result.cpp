@@ -24,6 +24,8 @@ std::string_view to_string(Code code) {
       return "Too large";
     case Code::permission_denied:
       return "Permission denied";
+    case Code::already_exists:
+      return "Already exists";
     case Code::internal:
       break;
   }

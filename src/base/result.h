@@ -20,6 +20,7 @@ enum class Code {
   too_large,
   permission_denied,
   internal,
+  already_exists,
 };
 
 struct Error {

@@ -1,8 +1,7 @@
-#include "cli/inert_flags.h"
-
 #include <initializer_list>
 
 #include "base/text.h"
+#include "cli/flags.h"
 
 namespace despina::cli {
 namespace {
@@ -43,24 +42,11 @@ std::vector<Flag> inert_flags(std::vector<std::string>& notices) {
        "grpc-max-response-pool-size", "pinned-memory-pool-byte-size", "buffer-manager-thread-count",
        "host-policy", "repoagent-directory", "cache-directory", "sagemaker-port", "sagemaker-thread-count",
        "sagemaker-safe-port-range", "vertex-ai-port", "vertex-ai-thread-count", "vertex-ai-default-model"});
-  ignore("despina answers every ping, and leaves probing to TCP",
-         {"grpc-keepalive-time", "grpc-keepalive-timeout", "grpc-keepalive-permit-without-calls",
-          "grpc-http2-max-pings-without-data", "grpc-http2-min-recv-ping-interval-without-data",
-          "grpc-http2-max-ping-strikes"});
   ignore("models run on the CPU",
          {"cuda-memory-pool-byte-size", "cuda-virtual-address-size", "min-supported-compute-capability",
           "enable-peer-access", "model-load-gpu-limit", "allow-gpu-metrics"});
-  ignore("despina does not support it",
-         {"repository-poll-secs", "model-load-retry-count", "cache-config", "response-cache-byte-size",
-          "rate-limit", "rate-limit-resource", "metrics-config", "trace-config", "trace-file", "trace-level",
-          "trace-rate", "trace-count", "trace-log-frequency", "grpc-max-connection-age",
-          "grpc-max-connection-age-grace", "grpc-server-cert", "grpc-server-key", "grpc-root-cert"});
+  ignore("despina does not support TLS", {"grpc-server-cert", "grpc-server-key", "grpc-root-cert"});
 
-  refuse("loading and unloading models while it runs", {"model-control-mode", "load-model"});
-  refuse("model namespaces", {"model-namespacing"});
-  refuse("shared memory", {"allow-client-shm"});
-  refuse("forwarding headers to models", {"http-header-forward-pattern", "grpc-header-forward-pattern"});
-  refuse("restricted routes", {"http-restricted-api", "grpc-restricted-protocol"});
   refuse("TLS", {"grpc-use-ssl", "grpc-use-ssl-mutual"});
   refuse("the SageMaker front end", {"allow-sagemaker"});
   refuse("the Vertex AI front end", {"allow-vertex-ai"});

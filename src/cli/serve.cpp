@@ -40,10 +40,10 @@ void allow_all_descriptors() {
 
 Result<Logger> open_log(const Settings& settings) {
   std::shared_ptr<std::FILE> file(stderr, [](std::FILE*) {});
-  if (!settings.log_file.empty()) {
-    std::FILE* opened = std::fopen(settings.log_file.c_str(), "ae");
+  if (!settings.log.file.empty()) {
+    std::FILE* opened = std::fopen(settings.log.file.c_str(), "ae");
     if (opened == nullptr) {
-      return fail(Code::invalid_argument, "--log-file: cannot open {}: {}", settings.log_file,
+      return fail(Code::invalid_argument, "--log-file: cannot open {}: {}", settings.log.file,
                   std::generic_category().message(errno));
     }
     file.reset(opened, std::fclose);
@@ -115,19 +115,20 @@ Result<> run(const Settings& settings, server::Server& server, net::Network& net
 Result<> serve(Settings settings) {
   TRY(add_named_models(settings));
   allow_all_descriptors();
-  const Logger log = TRY(open_log(settings));
+  Logger log = TRY(open_log(settings));
   const std::stop_token stop =
       watch_for_stop_signal(std::chrono::seconds(settings.exit_timeout_seconds), log);
-  log.write(Level::info,
-            std::format("despina {}, with a budget of {} cores", server::version(), settings.server.cores));
+  log.write(Level::info, std::format("despina {}, with a budget of {} cores", server::version(),
+                                     settings.server.scheduling.cores));
   for (const std::string& notice : settings.notices) log.write(Level::warning, notice);
 
   server::Server server(settings.server, log);
-  net::Network network(std::min(settings.server.cores, max_network_threads), server, log);
+  net::Network network(std::min(settings.server.scheduling.cores, max_network_threads), server, log);
   Result<> outcome = run(settings, server, network, stop);
 
   log.write(Level::info, "Waiting for in-flight requests to complete.");
-  server.begin_shutdown();
+  // The other half of the time is for the requests in hand.
+  server.begin_shutdown(Clock::now() + Duration(std::chrono::seconds(settings.exit_timeout_seconds)) / 2);
   network.drain();
   server.unload_models();  // Runs whose clients have left still answer through the network's loops.
   return outcome;

@@ -21,7 +21,6 @@ struct Port {
 struct Settings {
   server::Options server;
   telemetry::LogOptions log;
-  std::string log_file;
 
   std::string host = "127.0.0.1";
   Port http{8000};

@@ -1,13 +1,9 @@
 #include "config/document.h"
 
-#include <chrono>
 #include <set>
 
 namespace despina::config {
 namespace {
-
-// Users write 2^64-1 for "no limit". Adding that to the present time must not overflow.
-constexpr std::chrono::microseconds longest_delay = std::chrono::years(10);
 
 template <class Tensor>
 TensorConfig tensor_settings(const Tensor& tensor) {
@@ -31,13 +27,33 @@ InstanceGroup group_settings(const pb::ModelInstanceGroup& group) {
   InstanceGroup settings{.count = group.count(), .passive = group.passive()};
   if (group.kind() == pb::ModelInstanceGroup::KIND_GPU) settings.kind = InstanceGroup::Kind::gpu;
   if (group.kind() == pb::ModelInstanceGroup::KIND_MODEL) settings.kind = InstanceGroup::Kind::model;
+  for (const auto& resource : group.rate_limiter().resources()) {
+    settings.resources.push_back({resource.name(), resource.global(), resource.count()});
+  }
+  settings.rate_priority = std::max(group.rate_limiter().priority(), 1U);
   return settings;
+}
+
+QueuePolicy policy_settings(const pb::ModelQueuePolicy& policy) {
+  const bool delays = policy.timeout_action() == pb::ModelQueuePolicy::DELAY;
+  return {.on_timeout = delays ? QueuePolicy::OnTimeout::delay : QueuePolicy::OnTimeout::reject,
+          .timeout = from_microseconds(policy.default_timeout_microseconds()),
+          .allows_shorter_timeout = policy.allow_timeout_override(),
+          .max_size = policy.max_queue_size()};
 }
 
 DynamicBatching batching_settings(const pb::ModelDynamicBatching& batching) {
   const std::set sizes(std::from_range, batching.preferred_batch_size());
-  const auto delay = std::min<std::uint64_t>(batching.max_queue_delay_microseconds(), longest_delay.count());
-  return {.preferred_sizes = {std::from_range, sizes}, .max_delay = std::chrono::microseconds(delay)};
+  DynamicBatching settings{.preferred_sizes = {std::from_range, sizes},
+                           .max_delay = from_microseconds(batching.max_queue_delay_microseconds()),
+                           .preserve_ordering = batching.preserve_ordering(),
+                           .priority_levels = batching.priority_levels(),
+                           .default_priority = batching.default_priority_level(),
+                           .default_policy = policy_settings(batching.default_queue_policy())};
+  for (const auto& [level, policy] : batching.priority_queue_policy()) {
+    settings.policy_by_priority[level] = policy_settings(policy);
+  }
+  return settings;
 }
 
 }  // namespace
@@ -50,12 +66,17 @@ ModelConfig settings_of(Document document) {
                      .model_filename = message.default_model_filename(),
                      .version_policy = version_settings(message.version_policy()),
                      .max_batch_size = message.max_batch_size(),
+                     .sequence_batching = message.has_sequence_batching(),
                      .decoupled = message.model_transaction_policy().decoupled(),
+                     .cache_responses = message.response_cache().enable(),
                      .metric_tags = {message.metric_tags().begin(), message.metric_tags().end()},
                      .implied = document.implied};
   for (const auto& input : message.input()) {
-    config.inputs.emplace_back(tensor_settings(input)).optional = input.optional();
+    TensorConfig& settings = config.inputs.emplace_back(tensor_settings(input));
+    settings.optional = input.optional();
+    settings.ragged = input.allow_ragged_batch();
   }
+  for (const auto& [key, value] : message.parameters()) config.parameters[key] = value.string_value();
   for (const auto& output : message.output()) config.outputs.push_back(tensor_settings(output));
   for (const auto& group : message.instance_group()) config.instance_groups.push_back(group_settings(group));
   if (message.has_dynamic_batching()) config.dynamic_batching = batching_settings(message.dynamic_batching());

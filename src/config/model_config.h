@@ -20,6 +20,7 @@ struct TensorConfig {
   Shape dims;                       ///< As clients see it, without the batch dimension.
   std::optional<Shape> reshape;     ///< As the engine sees it, without the batch dimension.
   bool optional = false;            ///< Inputs only.
+  bool ragged = false;              ///< Inputs only: requests of different shapes may share a batch.
   std::vector<std::string> labels;  ///< Outputs only: the lines of `label_filename`.
 };
 
@@ -35,11 +36,33 @@ struct InstanceGroup {
   Kind kind = Kind::cpu;
   int count = 1;
   bool passive = false;
+
+  /// What each instance holds while it runs, if the rate limiter is on.
+  struct Resource {
+    std::string name;
+    bool global = false;
+    std::uint32_t count = 0;
+  };
+  std::vector<Resource> resources;
+  std::uint32_t rate_priority = 1;
+};
+
+struct QueuePolicy {
+  enum class OnTimeout { reject, delay };
+  OnTimeout on_timeout = OnTimeout::reject;
+  Duration timeout{};  ///< Zero for none.
+  bool allows_shorter_timeout = false;
+  std::size_t max_size = 0;  ///< Zero for no limit.
 };
 
 struct DynamicBatching {
   std::vector<int> preferred_sizes;  ///< Ascending.
   Duration max_delay{};
+  bool preserve_ordering = false;
+  std::uint64_t priority_levels = 0;
+  std::uint64_t default_priority = 0;
+  QueuePolicy default_policy;
+  std::map<std::uint64_t, QueuePolicy> policy_by_priority;
 };
 
 /// The parsed message, and where in its file each field stands.
@@ -57,7 +80,10 @@ struct ModelConfig {
   std::vector<TensorConfig> outputs;
   std::vector<InstanceGroup> instance_groups;
   std::optional<DynamicBatching> dynamic_batching;
+  bool sequence_batching = false;  ///< `sequences.h` has the block itself.
   bool decoupled = false;
+  bool cache_responses = false;
+  std::map<std::string, std::string> parameters;
   std::map<std::string, std::string> metric_tags;
 
   /// Settings that the user did not write. They show in the config as in Triton's, but bind nothing.
@@ -68,6 +94,8 @@ struct ModelConfig {
   } implied;
 
   std::shared_ptr<const Document> document;
+
+  bool is_ensemble() const { return platform == "ensemble"; }
 };
 
 struct ReadOptions {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -22,6 +23,7 @@ struct Call {
   std::span<const Parameter> parameters;
   std::span<const std::stop_token> callers;
   TimePoint deadline;
+  const Request* origin = nullptr;  ///< For its sequence and trace. Null if the engine takes merged requests.
 
   bool is_cancelled() const { return std::ranges::all_of(callers, &std::stop_token::stop_requested); }
 };
@@ -36,6 +38,13 @@ class Sink {
 
   /// Lets the instance take another batch before every call has had its last response.
   virtual void release_instance() = 0;
+
+  /// In place of a last response, for an iterative sequence: the call will come again in a later batch.
+  virtual void requeue(std::size_t call) = 0;
+
+  /// Whether the reader of a decoupled model keeps up. If it does not, `resume` is called once, on any
+  /// thread, when it has caught up or left. Give no response to that call until then.
+  virtual bool has_room(std::size_t call, std::move_only_function<void()> resume) = 0;
 };
 
 struct Batch {

@@ -3,6 +3,7 @@
 #include "grpc/health.pb.h"
 #include "grpc/inference_service.pb.h"
 #include "grpc/protobuf_io.h"
+#include "server/reports.h"
 
 namespace despina::grpc {
 namespace {
@@ -130,7 +131,7 @@ void fill(ModelStatistics& out, const telemetry::ModelReport& report) {
 
 Result<> model_statistics(const Server& server, const ModelStatisticsRequest& in,
                           ModelStatisticsResponse& out) {
-  for (const telemetry::ModelReport& report : TRY(server.statistics(model_of(in)))) {
+  for (const telemetry::ModelReport& report : TRY(server::statistics(server, model_of(in)))) {
     fill(*out.add_model_stats(), report);
   }
   return {};

@@ -17,6 +17,8 @@ int status_number(Code code) {
       return 4;
     case Code::not_found:
       return 5;
+    case Code::already_exists:
+      return 6;
     case Code::permission_denied:
       return 7;
     case Code::too_large:

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "server/server.h"
+#include "server/reports.h"
 
 namespace despina::http {
 

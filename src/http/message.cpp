@@ -11,6 +11,7 @@ int status_of(Code code) {
   switch (code) {
     case Code::invalid_argument:
     case Code::too_large:
+    case Code::already_exists:
     case Code::cancelled:
       return 400;
     case Code::permission_denied:

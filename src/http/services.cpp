@@ -3,6 +3,7 @@
 #include "http/descriptions.h"
 #include "http/infer_route.h"
 #include "http/route.h"
+#include "server/reports.h"
 
 namespace despina::http {
 namespace {
@@ -49,7 +50,7 @@ class KserveApi final : public Api {
       case model_config:
         return text_reply(config::to_json(TRY(server_.find(model))->config()));
       case statistics:
-        return text_reply(statistics_json(TRY(server_.statistics(model))));
+        return text_reply(statistics_json(TRY(server::statistics(server_, model))));
       case infer:
         break;
     }
@@ -70,7 +71,7 @@ class MetricsApi final : public Api {
     if (head.method != "GET") return session.reply(wrong_method(head, "GET"));
     // Other paths answer 200 too, as in Triton, where probes have come to rely on it.
     const bool wants_page = head.path() == "/metrics" || head.path() == "/metrics/";
-    session.reply(text_reply(wants_page ? server_.metrics_page() : "", "text/plain; charset=utf-8"));
+    session.reply(text_reply(wants_page ? server::metrics_page(server_) : "", "text/plain; charset=utf-8"));
   }
 
  private:

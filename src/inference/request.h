@@ -12,6 +12,10 @@
 #include "base/clock.h"
 #include "inference/response.h"
 
+namespace despina::telemetry {
+class Trace;
+}
+
 namespace despina {
 
 struct RequestedOutput {
@@ -19,10 +23,15 @@ struct RequestedOutput {
   std::size_t top_classes = 0;  ///< If not 0, the output becomes its best classes, as text.
 };
 
+/// The number 1 and the text "1" name different sequences.
+using SequenceId = std::variant<std::monostate, std::uint64_t, std::string>;
+
 struct SequencePosition {
-  std::variant<std::monostate, std::uint64_t, std::string> id;
+  SequenceId id;
   bool start = false;
   bool end = false;
+
+  bool has_id() const { return id.index() != 0; }
 };
 
 /// One call of a model, the same whichever protocol or caller made it.
@@ -40,7 +49,11 @@ struct Request {
 
   TimePoint deadline = TimePoint::max();
   std::stop_token cancellation;
+  std::shared_ptr<telemetry::Trace> trace;  ///< Null unless this request was sampled.
+
   bool accepts_many_responses = false;
+  /// A decoupled model is asked to pause while this many of its responses are unread. 0 leaves that open.
+  std::uint32_t max_unread_responses = 0;
 
   /// Gets each response in turn, on any thread, and exactly one that is `last`. Must not block.
   std::move_only_function<void(Response&&)> on_response;

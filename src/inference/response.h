@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -27,6 +28,10 @@ struct Response {
   std::optional<Error> error;
   bool last = true;      ///< False only from a decoupled model, whose last response may be empty.
   bool refused = false;  ///< The error came before the request was queued.
+
+  /// A decoupled model's response counts as unread, which holds the model back, while a copy of this lives.
+  /// Keep it until the reader has caught up. Dropping it may call into the model, so hold no lock then.
+  std::shared_ptr<void> unread;
 };
 
 }  // namespace despina

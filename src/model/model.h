@@ -1,73 +1,85 @@
 #pragma once
 
-#include <condition_variable>
+#include <filesystem>
 #include <memory>
-#include <mutex>
+#include <span>
+#include <stop_token>
 
 #include "config/model_config.h"
-#include "engine/engine.h"
-#include "model/executor.h"
-#include "model/interface.h"
-#include "model/planner.h"
-#include "model/responder.h"
-#include "telemetry/model_stats.h"
+#include "inference/dispatcher.h"
+#include "model/job.h"
+
+namespace despina::telemetry {
+class ModelStats;
+}
 
 namespace despina::model {
 
-/// One loaded version of a model. It puts a lock, a clock and threads around its `Planner`.
+struct Commons;
+class Responder;
+
+/// Which version of which model is meant.
+struct Identity {
+  config::ModelConfig config;  ///< Completed.
+  std::int64_t version = 1;
+  std::string name_space;                        ///< Its repository, if models are kept apart by repository.
+  std::filesystem::path folder;                  ///< Read only while it loads.
+  std::shared_ptr<telemetry::ModelStats> stats;  ///< Fresh, or those of the copy that it replaces.
+};
+
+/// What follows from a model's engine, or from its steps.
+struct Nature {
+  bool takes_any_rows = false;    ///< A request may have more rows than `max_batch_size`.
+  bool reads_parameters = false;  ///< A request's parameters can change its answer.
+  bool keeps_sequences = false;   ///< The requests of one sequence must reach it in their order.
+};
+
+/// One loaded version of a model. This part checks requests, answers from the cache and keeps the counts;
+/// a subclass runs what is left.
 ///
 /// Threads: every member may be called from any thread.
-/// Lifetime: must be owned by a `shared_ptr`, and closed before the executor or the logger goes.
-class Model final : public Executor::Source, public std::enable_shared_from_this<Model> {
+/// Lifetime: must be owned by a `shared_ptr`, and closed before its `Commons` go.
+class Model {
  public:
-  static constexpr std::size_t max_queued_requests = 100'000;
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  virtual ~Model();
 
-  Model(config::ModelConfig config, std::int64_t version, std::unique_ptr<engine::Engine> engine,
-        std::size_t max_queued_bytes, Executor& executor, const telemetry::Logger& log);
-
-  const config::ModelConfig& config() const { return config_; }
-  std::int64_t version() const { return version_; }
-  telemetry::ModelStats& stats() { return stats_; }
+  const config::ModelConfig& config() const { return identity_.config; }
+  std::int64_t version() const { return identity_.version; }
+  const std::string& name_space() const { return identity_.name_space; }
+  const std::shared_ptr<telemetry::ModelStats>& stats() const { return identity_.stats; }
+  const Nature& nature() const { return nature_; }
 
   /// As `Dispatcher::submit`, for requests to this model.
   void submit(std::span<RequestPtr> requests, CallerThread thread);
 
-  /// Refuses new requests, waits until the accepted ones have ended, and unloads the engine.
-  void close();
+  /// Passes the rest of each sequence that is open on `predecessor` on to it. Call it before any `submit`.
+  virtual void inherit_sequences(Model& /*predecessor*/) {}
+
+  /// Refuses new sequences, and waits until the open ones have ended or idled out, or until told to give up.
+  virtual void finish_sequences(const std::stop_token& /*stop*/, TimePoint /*deadline*/) {}
+
+  /// Refuses new requests, waits until the accepted ones have ended, and lets go of its engine or its steps.
+  /// Never call it from inside a response.
+  virtual void close() = 0;
+
+ protected:
+  Model(Identity identity, Nature nature, Commons& commons);
+
+  /// Takes over the jobs. Each must end through `responder()`, or be refused there.
+  virtual void enqueue(std::span<Job> jobs, CallerThread thread) = 0;
+
+  Commons& commons() const { return commons_; }
+  Responder& responder() const { return *responder_; }
 
  private:
-  friend class Run;
-
-  void take_turn(Executor::Turn& turn) override;
-  Result<> check_room(const Job& job) const;
-  void run_tiny_batches(std::unique_lock<std::mutex>& lock, std::size_t requests, TimePoint now);
-  void execute(Plan plan, Executor::Turn* turn);
-  void drop_abandoned(Jobs& jobs) const;
-  void refuse(Request& request, Error error) const;
-  void announce_work();
-
-  void free_instance(const Outcome& outcome);
-  void run_apart(Jobs jobs);
-  void run_ended();
-  void settle_trial(Verdict verdict);
-
-  const config::ModelConfig config_;
-  const std::int64_t version_;
-  const std::size_t max_queued_bytes_;
-  const engine::Traits traits_;
-  const Interface interface_;
-  Executor& executor_;
-  const telemetry::Logger& log_;
-  telemetry::ModelStats stats_;
-  const Responder responder_;
-  std::unique_ptr<engine::Engine> engine_;
-
-  std::mutex mutex_;  // Guards the rest.
-  std::condition_variable idle_;
-  Planner planner_;
-  int announced_ = 0;
-  int open_runs_ = 0;
-  bool closed_ = false;
+  const Identity identity_;
+  const Nature nature_;
+  Commons& commons_;
+  const std::unique_ptr<Responder> responder_;
 };
+
+using ModelPtr = std::shared_ptr<Model>;
 
 }  // namespace despina::model

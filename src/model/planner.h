@@ -9,15 +9,12 @@
 #include "engine/engine.h"
 #include "model/job.h"
 #include "model/merge_trial.h"
+#include "model/serve_engine.h"
 #include "scheduling/cost_model.h"
 #include "scheduling/inline_gate.h"
 #include "scheduling/shape_queues.h"
 
 namespace despina::model {
-
-/// The batches that a model may have in hand at once. A count that the user wrote binds; otherwise a
-/// stateless model may fill the budget.
-int instance_count(const config::ModelConfig& config, bool stateless, int cores);
 
 /// A batch that holds an instance.
 struct Plan {

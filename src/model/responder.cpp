@@ -26,6 +26,13 @@ void Responder::respond(Job& job, Response response, const RunTimes& times) cons
   send(job, std::move(response));
 }
 
+void Responder::refuse(Job& job, Error error) const {
+  Request& request = *job.request;
+  log_.write(Level::verbose, error.message, request.id);
+  error.message.insert(0, std::format("[request id: {}] ", request.id.empty() ? "<id_unknown>" : request.id));
+  despina::refuse(request, std::move(error));
+}
+
 void Responder::fail(Job& job, Error error) const {
   count_failure(job, error);
   send(job, {.error = std::move(error)});

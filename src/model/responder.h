@@ -23,9 +23,14 @@ struct RunTimes {
 /// the statistics after its answer finds itself in them.
 class Responder {
  public:
-  Responder(const std::string& model, std::int64_t version, const Interface& interface,
-            telemetry::ModelStats& stats, const telemetry::Logger& log)
-      : model_(model), version_(version), interface_(interface), stats_(stats), log_(log) {}
+  Responder(const config::ModelConfig& config, std::int64_t version, telemetry::ModelStats& stats,
+            const telemetry::Logger& log)
+      : model_(config.name), version_(version), interface_(config), stats_(stats), log_(log) {}
+
+  const Interface& interface() const { return interface_; }
+
+  /// Ends a job that was never queued. It is counted nowhere.
+  void refuse(Job& job, Error error) const;
 
   /// Passes on what the engine gave for `job`.
   void respond(Job& job, Response response, const RunTimes& times) const;
@@ -39,7 +44,7 @@ class Responder {
 
   const std::string& model_;
   std::int64_t version_;
-  const Interface& interface_;
+  Interface interface_;
   telemetry::ModelStats& stats_;
   const telemetry::Logger& log_;
 };

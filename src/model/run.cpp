@@ -3,11 +3,11 @@
 #include <ranges>
 
 #include "model/batch_assembly.h"
-#include "model/model.h"
+#include "model/engine_model.h"
 
 namespace despina::model {
 
-Run::Run(std::shared_ptr<Model> model, Plan plan) : model_(std::move(model)), plan_(std::move(plan)) {}
+Run::Run(std::shared_ptr<EngineModel> model, Plan plan) : model_(std::move(model)), plan_(std::move(plan)) {}
 
 void Run::prepare_calls() {
   const Jobs& jobs = plan_.jobs;
@@ -22,12 +22,16 @@ void Run::prepare_calls() {
   for (std::size_t first = 0; first < jobs.size(); first += jobs_per_call) {
     const auto members = std::span(jobs).subspan(first, jobs_per_call);
     const Request& request = *jobs[first].request;
-    engine::Call call{.id = &request.id,
-                      .inputs = request.inputs,
-                      .output_names = output_names_.emplace_back(model_->interface_.wanted_outputs(members)),
-                      .callers = std::span(callers_).subspan(first, jobs_per_call)};
+    engine::Call call{
+        .id = &request.id,
+        .inputs = request.inputs,
+        .output_names = output_names_.emplace_back(model_->responder().interface().wanted_outputs(members)),
+        .callers = std::span(callers_).subspan(first, jobs_per_call)};
     // A merged engine gets none even from a request that is alone, or load would change its answer.
-    if (!merges) call.parameters = request.parameters;
+    if (!merges) {
+      call.parameters = request.parameters;
+      call.origin = &request;
+    }
     for (const Job& job : members) call.deadline = std::max(call.deadline, job.request->deadline);
     calls_.push_back(call);
   }
@@ -60,13 +64,19 @@ void Run::release_instance() {
   advance(std::move(lock));
 }
 
+void Run::requeue(std::size_t call) {
+  respond(call, {.error = Error{Code::unsupported, "iterative sequences are not supported yet"}});
+}
+
+bool Run::has_room(std::size_t /*call*/, std::move_only_function<void()> /*resume*/) { return true; }
+
 void Run::respond(std::size_t call, Response&& response) {
   const RunTimes times{times_.started, times_.engine_called, Clock::now()};
   if (!response.last) {
     if (model_->config().decoupled) {
-      return model_->responder_.respond(plan_.jobs[call], std::move(response), times);
+      return model_->responder().respond(plan_.jobs[call], std::move(response), times);
     }
-    model_->log_.write(
+    model_->commons().log.write(
         telemetry::Level::error,
         std::format("'{}' is not decoupled, so only its last response counts", model_->config().name));
     return;
@@ -76,7 +86,7 @@ void Run::respond(std::size_t call, Response&& response) {
   any_succeeded_ = any_succeeded_ || !response.error;
   if (--unanswered_ > 0) {
     // Under the lock, so that the run cannot end while this answer is on its way.
-    return model_->responder_.respond(plan_.jobs[call], std::move(response), times);
+    return model_->responder().respond(plan_.jobs[call], std::move(response), times);
   }
   times_.engine_answered = times.engine_answered;
   closing_answer_.emplace(call, std::move(response));
@@ -114,7 +124,7 @@ void Run::end() {
     share_out(std::move(response));
   } else {
     if (any_succeeded_) count_execution();
-    model_->responder_.respond(plan_.jobs[call], std::move(response), times_);
+    model_->responder().respond(plan_.jobs[call], std::move(response), times_);
   }
   model_->run_ended();
 }
@@ -125,21 +135,21 @@ void Run::share_out(Response response) {
   if (shares) {
     count_execution();
     for (auto&& [job, outputs] : std::views::zip(plan_.jobs, *shares)) {
-      model_->responder_.respond(job, {.outputs = std::move(outputs), .parameters = response.parameters},
-                                 times_);
+      model_->responder().respond(job, {.outputs = std::move(outputs), .parameters = response.parameters},
+                                  times_);
     }
   } else if (model_->traits_.stateless && !plan_.jobs.front().trial) {
     // One request may have spoilt the batch. Alone, each gets the answer that is its own.
     model_->run_apart(std::move(plan_.jobs));
   } else {
-    for (Job& job : plan_.jobs) model_->responder_.respond(job, {.error = shares.error()}, times_);
+    for (Job& job : plan_.jobs) model_->responder().respond(job, {.error = shares.error()}, times_);
   }
 }
 
 void Run::count_execution() const {
   if (plan_.jobs.front().trial) return;
-  model_->stats_.record_execution(size_of(plan_.jobs).rows, plan_.width, plan_.on_caller_thread,
-                                  times_.until(Clock::now()));
+  model_->stats()->record_execution(size_of(plan_.jobs).rows, plan_.width, plan_.on_caller_thread,
+                                    times_.until(Clock::now()));
 }
 
 }  // namespace despina::model

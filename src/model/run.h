@@ -13,7 +13,7 @@
 
 namespace despina::model {
 
-class Model;
+class EngineModel;
 
 /// One batch, from gathering its inputs to its last answer. It keeps its inputs and its model alive for
 /// the engine, whatever becomes of the clients.
@@ -23,7 +23,7 @@ class Model;
 /// and the cores free.
 class Run final : public engine::Sink, public std::enable_shared_from_this<Run> {
  public:
-  Run(std::shared_ptr<Model> model, Plan plan);
+  Run(std::shared_ptr<EngineModel> model, Plan plan);
 
   /// Calls the engine. Follow it with `engine_returned`.
   void start();
@@ -31,6 +31,8 @@ class Run final : public engine::Sink, public std::enable_shared_from_this<Run> 
 
   void respond(std::size_t call, Response&& response) override;
   void release_instance() override;
+  void requeue(std::size_t call) override;
+  bool has_room(std::size_t call, std::move_only_function<void()> resume) override;
 
  private:
   struct Answer {
@@ -46,7 +48,7 @@ class Run final : public engine::Sink, public std::enable_shared_from_this<Run> 
   void share_out(Response response);
   void count_execution() const;
 
-  const std::shared_ptr<Model> model_;
+  const std::shared_ptr<EngineModel> model_;
   Plan plan_;
   RunTimes times_;
   Duration cpu_time_at_start_{};

@@ -1,1 +1,1 @@
-despina_folder(despina_model nlohmann_json::nlohmann_json)
+despina_folder(despina_ensemble despina_steps nlohmann_json::nlohmann_json)

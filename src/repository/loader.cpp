@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "engine/plugin.h"
-#include "model/planner.h"
+#include "model/serve_engine.h"
+#include "steps/built_in.h"
 
 namespace despina::repository {
 namespace {
@@ -57,8 +58,11 @@ Result<LoadedVersion> Loader::load(const Candidate& candidate, std::int64_t vers
       .inspect_only = purpose_ == Purpose::inspect,
       .memory_limit = options_.memory_limit};
 
-  const engine::Plugin plugin = TRY(engine::Plugin::open(config.backend, options_.engine_folders));
-  std::unique_ptr<engine::Engine> engine = TRY(plugin.load(source, services_));
+  const steps::Load built_in = steps::find_built_in(config.backend);
+  std::unique_ptr<engine::Engine> engine =
+      built_in != nullptr
+          ? TRY(built_in(config, source, services_))
+          : TRY(TRY(engine::Plugin::open(config.backend, options_.engine_folders)).load(source, services_));
   config::ModelConfig completed = TRY(config::complete(config, engine->traits().signature, completion));
   return LoadedVersion{std::move(completed), std::move(engine)};
 }

@@ -5,15 +5,21 @@
 #include <ranges>
 #include <thread>
 
+#include "model/commons.h"
+#include "model/fresh_stats.h"
+#include "model/serve_engine.h"
+
 namespace despina::repository {
 
 using telemetry::Level;
 
-Repository::Repository(Options options, model::Executor& executor, engine::Services services)
+Repository::Repository(Options options, telemetry::MetricsOptions metrics, model::Commons& commons,
+                       engine::Services services)
     : options_(std::move(options)),
-      executor_(executor),
+      metrics_(metrics),
+      commons_(commons),
       log_(services.log),
-      loader_(options_, services, executor.cores(), Loader::Purpose::serve) {}
+      loader_(options_, services, commons.executor.cores(), Loader::Purpose::serve) {}
 
 void Repository::unload_all() {
   for (const ModelPtr& model : ready_versions({})) {
@@ -80,10 +86,11 @@ void Repository::load_model(const ModelLocation& location) {
 Result<ModelPtr> Repository::load_version(const Candidate& candidate, std::int64_t version) const {
   const TimePoint started = Clock::now();
   auto [config, engine] = TRY(loader_.load(candidate, version));
-  const std::size_t max_queued_bytes = options_.memory_limit / 4;
-  auto model = std::make_shared<model::Model>(std::move(config), version, std::move(engine), max_queued_bytes,
-                                              executor_, log_);
-  model->stats().record_load(Clock::now() - started);
+  const auto stats = model::fresh_stats(config, metrics_);
+  model::Identity identity{
+      .config = std::move(config), .version = version, .folder = candidate.location.path, .stats = stats};
+  ModelPtr model = TRY(model::serve_engine(std::move(identity), std::move(engine), commons_));
+  stats->record_load(Clock::now() - started);
   return model;
 }
 

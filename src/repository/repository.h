@@ -10,10 +10,11 @@
 
 #include "model/model.h"
 #include "repository/loader.h"
+#include "telemetry/metrics_options.h"
 
 namespace despina::repository {
 
-using ModelPtr = std::shared_ptr<model::Model>;
+using model::ModelPtr;
 
 enum class State { loading, ready, unavailable };
 
@@ -27,7 +28,8 @@ struct VersionStatus {
 /// The models that the server knows, and the state of each version. Safe to call from any thread.
 class Repository {
  public:
-  Repository(Options options, model::Executor& executor, engine::Services services);
+  Repository(Options options, telemetry::MetricsOptions metrics, model::Commons& commons,
+             engine::Services services);
   ~Repository() { unload_all(); }
 
   /// Loads every model, several at once; each serves as soon as it is in. Fails only if the models cannot
@@ -60,7 +62,8 @@ class Repository {
   void publish(const std::string& name, Entry entry);
 
   const Options options_;
-  model::Executor& executor_;
+  const telemetry::MetricsOptions metrics_;
+  model::Commons& commons_;
   const telemetry::Logger& log_;
   const Loader loader_;
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <ranges>
 
+#include "model/commons.h"
+
 namespace despina::server {
 namespace {
 
@@ -30,12 +32,21 @@ std::span<const std::string_view> extensions() {
   return names;
 }
 
-Server::Server(Options options, const telemetry::Logger& log)
+Server::Server(Options options, telemetry::Logger& log)
     : options_(std::move(options)),
       log_(log),
-      machine_(options_.metrics_interval),
-      executor_(options_.cores),
-      repository_(options_.models, executor_, {log, *this}) {}
+      tracer_(options_.tracing, log),
+      shared_memory_(options_.allow_shared_memory),
+      machine_(options_.metrics.interval),
+      commons_(std::make_unique<model::Commons>(options_.scheduling, options_.models.memory_limit, log)),
+      repository_(options_.models, options_.metrics, *commons_, {log, *this}) {}
+
+Server::~Server() = default;
+
+void Server::begin_shutdown(TimePoint deadline) {
+  shutting_down_ = true;
+  for (const ModelPtr& model : repository_.ready_versions({})) model->finish_sequences({}, deadline);
+}
 
 Result<> Server::load_models(const std::stop_token& stop) {
   TRY(repository_.load_all(stop));
@@ -78,25 +89,6 @@ Result<ModelMetadata> Server::metadata(ModelRef model) const {
     metadata.versions.push_back(std::to_string(each->version()));
   }
   return metadata;
-}
-
-Result<std::vector<telemetry::ModelReport>> Server::statistics(ModelRef model) const {
-  const std::optional<std::int64_t> version = TRY(parse_version(model.version));
-  const std::vector<ModelPtr> ready = repository_.ready_versions(model.name);
-  std::vector<telemetry::ModelReport> reports;
-  for (const ModelPtr& each : ready) {
-    if (!model.name.empty() && version && each->version() != *version) continue;
-    reports.push_back(
-        {each->config().name, each->version(), each->config().metric_tags, each->stats().snapshot()});
-  }
-  if (model.name.empty() || !reports.empty()) return reports;
-  if (ready.empty()) return fail(Code::invalid_argument, "requested model '{}' is not available", model.name);
-  return fail(Code::invalid_argument, "requested model version is not available for model '{}'", model.name);
-}
-
-std::string Server::metrics_page() {
-  return telemetry::metrics_page(*statistics({}),
-                                 options_.cpu_metrics ? std::optional(machine_.read()) : std::nullopt);
 }
 
 }  // namespace despina::server

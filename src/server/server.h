@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "inference/dispatcher.h"
+#include "model/options.h"
 #include "repository/repository.h"
 #include "server/access.h"
-#include "telemetry/metrics_page.h"
+#include "server/shared_memory.h"
+#include "telemetry/machine_gauges.h"
+#include "telemetry/tracer.h"
 
 namespace despina::server {
 
@@ -20,12 +23,13 @@ std::span<const std::string_view> extensions();
 
 struct Options {
   repository::Options models;
+  model::Options scheduling;
   AccessRules access;
+  telemetry::MetricsOptions metrics;
+  telemetry::TraceOptions tracing;
   std::string name = "triton";  ///< In the server's metadata, where Triton's clients expect this.
-  int cores = 1;
   bool strict_readiness = true;
-  bool cpu_metrics = true;
-  Duration metrics_interval = std::chrono::seconds(2);
+  bool allow_shared_memory = false;
 };
 
 struct ModelMetadata {
@@ -45,13 +49,15 @@ struct ModelRef {
 class Server final : public Dispatcher {
  public:
   /// Loads nothing yet. `log` must outlive the server.
-  Server(Options options, const telemetry::Logger& log);
+  Server(Options options, telemetry::Logger& log);
+  ~Server() override;
 
   /// Blocks until every model has loaded or failed. Meanwhile the other members answer.
   Result<> load_models(const std::stop_token& stop);
 
-  /// From now on the server is not ready. It still answers what it is sent.
-  void begin_shutdown() { shutting_down_ = true; }
+  /// From now on the server is not ready and refuses new sequences. It still answers all else that it is
+  /// sent. Returns once the open sequences have ended, or at `deadline`.
+  void begin_shutdown(TimePoint deadline);
 
   /// Waits for the requests that were accepted. Later ones are refused.
   void unload_models() { repository_.unload_all(); }
@@ -59,25 +65,26 @@ class Server final : public Dispatcher {
   void submit(std::span<RequestPtr> requests, CallerThread thread) override;
 
   const Options& options() const { return options_; }
-  const telemetry::Logger& log() const { return log_; }
+  telemetry::Logger& log() const { return log_; }
+  telemetry::Tracer& tracer() { return tracer_; }
+  telemetry::MachineGauges& machine() { return machine_; }
+  SharedMemory& shared_memory() { return shared_memory_; }
+  repository::Repository& repository() { return repository_; }
   const repository::Repository& repository() const { return repository_; }
 
   bool is_ready() const;
   Result<repository::ModelPtr> find(ModelRef model) const;
   Result<ModelMetadata> metadata(ModelRef model) const;
 
-  /// For one version, all of a model's if the version is empty, or all models' if the name is too.
-  Result<std::vector<telemetry::ModelReport>> statistics(ModelRef model) const;
-
-  std::string metrics_page();
-
  private:
   const Options options_;
-  const telemetry::Logger& log_;
+  telemetry::Logger& log_;
+  telemetry::Tracer tracer_;
+  SharedMemory shared_memory_;
   telemetry::MachineGauges machine_;
   std::atomic<bool> loaded_ = false;
   std::atomic<bool> shutting_down_ = false;
-  model::Executor executor_;
+  std::unique_ptr<model::Commons> commons_;
   repository::Repository repository_;  // Last, so that the models drain while all else still stands.
 };
 

@@ -1,2 +1,2 @@
 find_library(PROMETHEUS_CORE_LIBRARY prometheus-cpp-core REQUIRED)
-despina_folder(despina_base nlohmann_json::nlohmann_json ${PROMETHEUS_CORE_LIBRARY})
+despina_folder(despina_tensor nlohmann_json::nlohmann_json ${PROMETHEUS_CORE_LIBRARY})

@@ -17,6 +17,7 @@ struct LogOptions {
   bool info = true;
   bool warning = true;
   bool error = true;
+  std::string file;  ///< Empty for standard error.
 };
 
 /// Writes one line for each message, whatever the message holds. Safe to call from any thread.
@@ -25,7 +26,7 @@ class Logger {
   /// Gets whole lines, with their line end, from any thread.
   using Output = std::function<void(std::string_view line)>;
 
-  Logger(LogOptions options, Output output) : options_(options), output_(std::move(output)) {}
+  Logger(LogOptions options, Output output) : options_(std::move(options)), output_(std::move(output)) {}
 
   bool enabled(Level level) const;
 

@@ -58,7 +58,7 @@ void ModelStats::record_execution(std::int64_t rows, int width, bool on_caller_t
 ModelCounts ModelStats::snapshot() const {
   const std::scoped_lock lock(mutex_);
   ModelCounts counts = counts_;
-  counts.pending = static_cast<std::int64_t>(pending_.load(std::memory_order_relaxed));
+  counts.pending = pending_.load(std::memory_order_relaxed);
   return counts;
 }
 

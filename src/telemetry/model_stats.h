@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/clock.h"
+#include "telemetry/metrics_options.h"
 
 namespace despina::telemetry {
 
@@ -71,12 +72,19 @@ class ModelStats {
   void record_failure(Failure reason, Duration total);
   void record_execution(std::int64_t rows, int width, bool on_caller_thread,
                         const Compute<Duration>& compute);
-  void set_pending(std::size_t requests) { pending_.store(requests, std::memory_order_relaxed); }
+  /// A request that the response cache answered, in place of `record_success`.
+  void record_cache_hit(Duration /*total*/, Duration /*lookup*/) {}
+  void record_cache_miss(Duration /*lookup_and_insert*/) {}
+  void record_first_response(Duration /*since_arrival*/) {}
+  void add_pending(std::int64_t requests) { pending_.fetch_add(requests, std::memory_order_relaxed); }
+
+  /// For a version that was rebuilt: its statistics start again, while its metrics go on.
+  void restart_statistics() {}
 
   ModelCounts snapshot() const;
 
  private:
-  std::atomic<std::size_t> pending_ = 0;
+  std::atomic<std::int64_t> pending_ = 0;
   mutable std::mutex mutex_;
   ModelCounts counts_;
 };

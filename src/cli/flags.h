@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/settings.h"
+
+namespace despina::cli {
+
+// The flags of `despina serve`, by topic. Each writes to `settings`, which must outlive it.
+
+std::vector<Flag> model_flags(Settings& settings);
+std::vector<Flag> scheduling_flags(Settings& settings);
+std::vector<Flag> network_flags(Settings& settings);
+std::vector<Flag> telemetry_flags(Settings& settings);
+
+/// Triton's flags that despina accepts but does not act on, or refuses by name.
+std::vector<Flag> inert_flags(std::vector<std::string>& notices);
+
+}  // namespace despina::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "model/model.h"
+
+namespace despina::ensemble {
+
+/// An ensemble over `steps`, which are the models of `config::step_models`. It keeps them until it is closed.
+/// Requires: the config has been through `config::complete_ensemble` with these steps.
+Result<model::ModelPtr> assemble(model::Identity identity, std::vector<model::ModelPtr> steps,
+                                 model::Commons& commons);
+
+}  // namespace despina::ensemble
