@@ -13,7 +13,10 @@ namespace despina::repository {
 
 using Settings = std::map<std::string, std::string>;
 
+enum class ControlMode { none, poll, on_request };
+
 struct Options {
+  ControlMode control_mode = ControlMode::none;  ///< `on_request` is what the flag calls "explicit".
   std::vector<std::filesystem::path> repositories;
   /// Models outside any repository: a model's folder, or one model file.
   std::vector<std::filesystem::path> lone_models;

@@ -4,7 +4,10 @@
 #include <mutex>
 #include <ranges>
 #include <thread>
+#include <utility>
 
+#include "config/ensemble.h"
+#include "ensemble/assemble.h"
 #include "model/commons.h"
 #include "model/fresh_stats.h"
 #include "model/serve_engine.h"
@@ -22,7 +25,7 @@ Repository::Repository(Options options, telemetry::MetricsOptions metrics, model
       loader_(options_, services, commons.executor.cores(), Loader::Purpose::serve) {}
 
 void Repository::unload_all() {
-  for (const ModelPtr& model : ready_versions({})) {
+  for (const ModelPtr& model : std::exchange(load_order_, {}) | std::views::reverse) {
     model->close();
     log_.write(Level::info,
                std::format("successfully unloaded '{}' version {}", model->config().name, model->version()));
@@ -36,6 +39,29 @@ Result<> Repository::load_all(const std::stop_token& stop) {
   if (models.empty()) log_.write(Level::warning, no_models_advice);
   for (const ModelLocation& location : models) publish(location.name, {});
 
+  std::map<std::string, std::vector<config::StepModel>> steps;
+  for (const ModelLocation& location : models) {
+    if (const auto candidate = loader_.read(location))
+      steps[location.name] = config::step_models(candidate->config);
+  }
+  // In waves, each of the models whose steps came before. What is left at the end is in a cycle.
+  for (std::vector<ModelLocation> left = models; !left.empty();) {
+    const auto waits = [&](const ModelLocation& location) {
+      return std::ranges::any_of(steps[location.name], [&](const config::StepModel& step) {
+        return std::ranges::contains(left, step.name, &ModelLocation::name);
+      });
+    };
+    std::vector<ModelLocation> wave;
+    std::vector<ModelLocation> later;
+    for (const ModelLocation& location : left) (waits(location) ? later : wave).push_back(location);
+    if (wave.empty()) wave.swap(later);
+    load_wave(wave, stop);
+    left = std::move(later);
+  }
+  return {};
+}
+
+void Repository::load_wave(const std::vector<ModelLocation>& models, const std::stop_token& stop) {
   std::atomic<std::size_t> next = 0;
   std::vector<std::jthread> loaders(std::min<std::size_t>(options_.load_threads, models.size()));
   for (std::jthread& loader : loaders) {
@@ -45,7 +71,6 @@ Result<> Repository::load_all(const std::stop_token& stop) {
       }
     });
   }
-  return {};
 }
 
 void Repository::load_model(const ModelLocation& location) {
@@ -85,6 +110,21 @@ void Repository::load_model(const ModelLocation& location) {
 
 Result<ModelPtr> Repository::load_version(const Candidate& candidate, std::int64_t version) const {
   const TimePoint started = Clock::now();
+  if (candidate.config.is_ensemble()) {
+    std::vector<ModelPtr> steps;
+    std::vector<const config::ModelConfig*> configs;
+    for (const config::StepModel& step : config::step_models(candidate.config)) {
+      const std::string context =
+          std::format("ensemble '{}' depends on '{}' which is not ready: ", candidate.config.name, step.name);
+      steps.push_back(TRY(find(step.name, step.version).transform_error(prefixed(context))));
+      configs.push_back(&steps.back()->config());
+    }
+    config::ModelConfig config = TRY(config::complete_ensemble(candidate.config, configs));
+    const auto stats = model::fresh_stats(config, metrics_);
+    return ensemble::assemble(
+        {.config = std::move(config), .version = version, .folder = candidate.location.path, .stats = stats},
+        std::move(steps), commons_);
+  }
   auto [config, engine] = TRY(loader_.load(candidate, version));
   const auto stats = model::fresh_stats(config, metrics_);
   model::Identity identity{
@@ -96,6 +136,7 @@ Result<ModelPtr> Repository::load_version(const Candidate& candidate, std::int64
 
 void Repository::publish(const std::string& name, Entry entry) {
   const std::scoped_lock lock(mutex_);
+  if (entry.state == State::ready) load_order_.append_range(std::views::values(entry.versions));
   entries_[name] = std::move(entry);
 }
 

@@ -57,6 +57,7 @@ class Repository {
     std::map<std::int64_t, ModelPtr> versions;  ///< Null unless `state` is ready: all of them load or none.
   };
 
+  void load_wave(const std::vector<ModelLocation>& models, const std::stop_token& stop);
   void load_model(const ModelLocation& location);
   Result<ModelPtr> load_version(const Candidate& candidate, std::int64_t version) const;
   void publish(const std::string& name, Entry entry);
@@ -68,6 +69,7 @@ class Repository {
   const Loader loader_;
 
   mutable std::shared_mutex mutex_;
+  std::vector<ModelPtr> load_order_;
   std::map<std::string, Entry, std::less<>> entries_;  // Guarded by `mutex_`.
 };
 

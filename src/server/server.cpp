@@ -27,8 +27,10 @@ auto addressee(const RequestPtr& request) { return std::tie(request->model, requ
 std::string_view version() { return DESPINA_VERSION; }
 
 std::span<const std::string_view> extensions() {
-  static constexpr std::array<std::string_view, 5> names{"classification", "model_configuration",
-                                                         "binary_tensor_data", "parameters", "statistics"};
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"classification", "sequence", "model_repository", "model_repository(unload_dependents)",
+       "schedule_policy", "model_configuration", "system_shared_memory", "cuda_shared_memory",
+       "binary_tensor_data", "parameters", "statistics", "trace", "logging"});
   return names;
 }
 
