@@ -4,7 +4,7 @@ namespace despina::server {
 
 using repository::ModelPtr;
 
-Result<std::vector<telemetry::ModelReport>> statistics(const Server& server, ModelRef model) const {
+Result<std::vector<telemetry::ModelReport>> statistics(const Server& server, ModelRef model) {
   const std::optional<std::int64_t> version = TRY(parse_version(model.version));
   const std::vector<ModelPtr> ready = server.repository().ready_versions(model.name);
   std::vector<telemetry::ModelReport> reports;
