@@ -1,4 +1,22 @@
 import os
 
+import pytest
+from support.client import PROTOCOLS, Client
+from support.wire_grpc import open_stub
+
 # Before any test imports the runtime.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture
+def stub(server):
+    """A bare gRPC stub for the module's `server`."""
+    with open_stub(server.grpc) as opened:
+        yield opened
+
+
+@pytest.fixture(params=PROTOCOLS)
+def caller(server, request):
+    """Triton's client for the module's `server`. The test runs once for each protocol."""
+    with Client(server, request.param) as opened:
+        yield opened

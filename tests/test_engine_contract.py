@@ -3,7 +3,7 @@
 import pytest
 from support.metrics import metric, wait_until_queued
 from support.scripted import DECOUPLED, Gate, instances, mirror, pair, scripted, serve
-from support.wire_grpc import INFER, Http2, facts, failure, framed, open_stub, output, request
+from support.wire_grpc import INFER, Http2, facts, failure, framed, output, request
 from support.wire_http import ask, infer_body, infer_path
 
 BATCHES_OF_THREE = "max_batch_size: 3 dynamic_batching { max_queue_delay_microseconds: 3600000000 }"
@@ -26,12 +26,6 @@ MODELS = {
 def server(tmp_path_factory):
     with serve(tmp_path_factory.mktemp("contract"), MODELS) as running:
         yield running
-
-
-@pytest.fixture
-def stub(server):
-    with open_stub(server.grpc) as opened:
-        yield opened
 
 
 def told(model, data=(1,), **parameters):

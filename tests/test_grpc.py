@@ -10,7 +10,7 @@ import tritonclient.grpc as triton
 import tritonclient.grpc.aio as triton_aio
 from support.samples import MIRRORS, SAMPLES, assert_identical, triton_input
 from support.scripted import DECOUPLED, Gate, instances, mirror, pair, scripted, serve, write_model
-from support.wire_grpc import facts, failure, open_stub, output, request
+from support.wire_grpc import facts, failure, output, request
 from support.wire_http import ask
 from tritonclient.grpc import model_config_pb2, service_pb2
 from tritonclient.utils import InferenceServerException
@@ -49,12 +49,6 @@ def server(tmp_path_factory):
 @pytest.fixture
 def client(server):
     with triton.InferenceServerClient(server.grpc) as opened:
-        yield opened
-
-
-@pytest.fixture
-def stub(server):
-    with open_stub(server.grpc) as opened:
         yield opened
 
 

@@ -46,12 +46,6 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def stub(server):
-    with open_stub(server.grpc) as opened:
-        yield opened
-
-
-@pytest.fixture
 def connection(server):
     with Http2(server.grpc) as opened:
         yield opened

@@ -5,7 +5,7 @@ import pytest
 from support.metrics import wait_until_queued
 from support.onnx_models import INT64, add_model, graph, node, value
 from support.scripted import Gate, instances, mirror, scripted, serve
-from support.wire_grpc import open_stub, output, request
+from support.wire_grpc import output, request
 
 import grpc
 
@@ -27,12 +27,6 @@ def server(tmp_path_factory):
     limits = [f"--memory-limit={64 * MEBIBYTE}", f"--http-max-input-size={MEBIBYTE}"]
     with serve(folder, models, *limits) as running:
         yield running
-
-
-@pytest.fixture
-def stub(server):
-    with open_stub(server.grpc) as opened:
-        yield opened
 
 
 def test_a_run_that_would_pass_the_memory_limit_fails_alone(stub):

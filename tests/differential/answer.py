@@ -4,7 +4,9 @@ import base64
 import json
 from dataclasses import dataclass, field
 
-GRPC_STATUSES = {200: "OK", 400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 500: "INTERNAL", 501: "UNIMPLEMENTED"}
+from support.client import STATUSES
+
+GRPC_STATUSES = {200: "OK"} | {int(http): name for http, name in STATUSES.items()}
 
 
 @dataclass

@@ -4,6 +4,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from .tensors import DTYPES
+from .twins import Twins
 
 LABELS = ["ant", "bee: the insect", "", "dögg"]
 
@@ -177,9 +178,12 @@ UNLOADABLE = {
 }
 
 
-def write_repository(folder, models):
-    for name, files in models.items():
+def write_repository(folder, models, side):
+    """Writes what that side gets of each model. A file is bytes or text."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, model in models.items():
+        files = getattr(model, side) if isinstance(model, Twins) else model
         for path, content in files.items():
             (folder / name / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name / path).write_bytes(content)
+            (folder / name / path).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder

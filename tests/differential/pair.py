@@ -1,12 +1,14 @@
-"""Both servers on one repository, and the comparison of their answers."""
+"""Both servers on the same models, and the comparison of their answers."""
 
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import pytest
+from support.scripted import ENGINES
 from support.server import Server, wait_until
 
 from .allowed import Allowed, Reason
+from .answer import Answer
 from .grpc_calls import as_raw, as_stream, as_typed
 from .http_calls import as_binary, as_json
 from .models import UNLOADABLE, write_repository
@@ -54,10 +56,34 @@ def each(cases):
     return pytest.mark.parametrize("case", cases.values(), ids=cases.keys())
 
 
+def comparable(observation):
+    return observation.text() if isinstance(observation, Answer) else observation
+
+
 @dataclass
 class Pair:
     triton: Triton
     despina: Server
+
+    def __iter__(self):
+        return iter((self.triton, self.despina))
+
+    def write(self, models):
+        """Adds or replaces files in both repositories."""
+        for server in self:
+            write_repository(server.repository, models, server.side)
+
+    def converse(self, script):
+        """Runs `script(server)` against each server, and returns what it yields, which must be the same.
+
+        It may yield an `Answer`, or any value that compares.
+        """
+        __tracebackhide__ = True
+        self.triton.check_running()
+        theirs, ours = (list(script(server)) for server in self)
+        assert ours, "the script yields nothing"
+        assert list(map(comparable, ours)) == list(map(comparable, theirs))
+        return ours
 
     def check(self, case):
         __tracebackhide__ = True
@@ -98,11 +124,28 @@ class Pair:
 
 
 @contextmanager
-def serve_both(folder, models, *flags):
+def serve_both(folder, models, *flags, triton=(), despina=(), ready=None):
+    """Starts both servers. Each has a folder of its own, and in it its copy of `models`: its `repository`.
+
+    `triton` and `despina` are flags for that server alone. In any flag, `{folder}` is the server's folder.
+    `ready` names the models to wait for, where that is not all of them.
+    """
     if not COMMAND:
         pytest.skip("DESPINA_TRITON does not name a Triton to compare with")
-    flags = (f"--model-repository={write_repository(folder / 'models', models)}", *flags)
-    with Server(folder, *flags, wait_ready=False) as despina, Triton(folder, *flags) as triton:
-        for name in models.keys() - UNLOADABLE.keys():
-            wait_until(lambda name=name: despina.status(f"/v2/models/{name}/ready") == 200, name, seconds=20)
-        yield Pair(triton, despina)
+
+    def prepare(kind, side, own_flags, **options):
+        home = folder / side
+        repository = write_repository(home / "models", models, side)
+        arguments = [flag.replace("{folder}", str(home)) for flag in (*flags, *own_flags)]
+        server = kind(home, f"--model-repository={repository}", *arguments, **options)
+        server.side, server.folder, server.repository = side, home, repository
+        return server
+
+    pair = Pair(
+        prepare(Triton, "triton", triton), prepare(Server, "despina", [ENGINES, *despina], wait_ready=False)
+    )
+    with pair.despina, pair.triton:
+        for name in models.keys() - UNLOADABLE.keys() if ready is None else ready:
+            path = f"/v2/models/{name}/ready"
+            wait_until(lambda path=path: pair.despina.status(path) == 200, name, seconds=20)
+        yield pair

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from contextlib import ExitStack, suppress
 
-from support.server import wait_until
+from support.server import Server, wait_until
 
 from .http_calls import get
 
@@ -22,18 +22,18 @@ def free_ports(count):
 
 
 class Triton:
-    """`with Triton(folder, *arguments) as triton`: serving on entry. It has the addresses of a `Server`."""
+    """`with Triton(folder, *arguments) as triton`: serving on entry. Tests use it as they do a `Server`."""
 
     def __init__(self, folder, *arguments):
-        self._log_path = folder / "triton.log"
+        self.log_path = folder / "triton.log"
         self._command = [*COMMAND, *arguments]
         for service, port in zip(SERVICES, free_ports(len(SERVICES)), strict=True):
             setattr(self, service, f"127.0.0.1:{port}")
             self._command += [f"--{service}-address=127.0.0.1", f"--{service}-port={port}"]
 
     def __enter__(self):
-        with self._log_path.open("w") as log:
-            self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
         try:
             wait_until(self._serves, "Triton")
         except BaseException:
@@ -42,16 +42,17 @@ class Triton:
         return self
 
     def __exit__(self, *_):
-        self._process.terminate()  # A wrapper such as `docker run` can pass this on, unlike SIGKILL.
+        self.process.terminate()  # A wrapper such as `docker run` can pass this on, unlike SIGKILL.
         try:
-            self._process.wait(timeout=60)
+            self.process.wait(timeout=60)
         finally:
-            self._process.kill()
+            self.process.kill()
+
+    log = Server.log
+    status = Server.status
 
     def check_running(self):
-        assert self._process.poll() is None, (
-            f"Triton ended:\n{self._log_path.read_text(errors='replace')[-2000:]}"
-        )
+        assert self.process.poll() is None, f"Triton ended:\n{self.log[-2000:]}"
 
     def _serves(self):
         """Triton opens its ports once the models have loaded, and this one last."""

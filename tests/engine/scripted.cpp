@@ -5,6 +5,8 @@
 //   merged, stateless   "true" sets that trait.
 //   load_gate           A path. The load waits until that file exists.
 //   gate                A path. Every batch waits until that file exists, or all its callers have left.
+//   quiet               "true" leaves out the response parameters.
+//   journal             Each batch adds a line of JSON to MODEL.journal, beside the repository's folder.
 // A request whose id is "/PATH#ANYTHING" waits likewise for that file, and so do those behind it in its
 // batch. Request parameters:
 //   repeat              Answer this many times, then end with an empty response.
@@ -17,7 +19,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <list>
 #include <mutex>
@@ -33,6 +37,8 @@
 struct DespinaModel {
   DespinaContext* context;
   std::string gate;
+  bool quiet;
+  std::filesystem::path journal;
   DespinaModelTraits traits;
   std::mutex mutex;
   std::list<std::future<void>> batches;
@@ -55,10 +61,63 @@ const DespinaParameter* parameter(const DespinaRequest& request, std::string_vie
   return found == parameters.end() ? nullptr : *found;
 }
 
+template <class T>
+std::span<const T> elements(const DespinaTensor& tensor) {
+  return {static_cast<const T*>(tensor.data), tensor.byte_size / sizeof(T)};
+}
+
 bool is_poisoned(const DespinaTensor& input) {
-  const std::span values(static_cast<const std::int32_t*>(input.data),
-                         input.byte_size / sizeof(std::int32_t));
-  return input.type == DESPINA_INT32 && std::ranges::contains(values, -1);
+  return input.type == DESPINA_INT32 && std::ranges::contains(elements<std::int32_t>(input), -1);
+}
+
+std::vector<std::string> strings(const DespinaTensor& tensor) {
+  std::vector<std::string> found;
+  for (std::span rest = elements<char>(tensor); !rest.empty();) {
+    std::uint32_t length = 0;
+    std::memcpy(&length, rest.data(), sizeof length);
+    found.emplace_back(rest.data() + sizeof length, length);
+    rest = rest.subspan(sizeof length + length);
+  }
+  return found;
+}
+
+nlohmann::json values(const DespinaTensor& tensor) {
+  switch (tensor.type) {
+    case DESPINA_BOOL:
+      return elements<bool>(tensor);
+    case DESPINA_INT32:
+      return elements<std::int32_t>(tensor);
+    case DESPINA_INT64:
+      return elements<std::int64_t>(tensor);
+    case DESPINA_UINT32:
+      return elements<std::uint32_t>(tensor);
+    case DESPINA_UINT64:
+      return elements<std::uint64_t>(tensor);
+    case DESPINA_FP32:
+      return elements<float>(tensor);
+    case DESPINA_BYTES:
+      return strings(tensor);
+    default:
+      return elements<std::uint8_t>(tensor);
+  }
+}
+
+std::filesystem::path journal_path(const DespinaModelSource& source) {
+  std::filesystem::path entry = source.path;
+  while (entry.has_relative_path() && entry.filename() != source.name) entry = entry.parent_path();
+  return entry.parent_path().replace_filename(std::string(source.name) + ".journal");
+}
+
+void add_to_journal(const std::filesystem::path& journal, const DespinaBatch& batch) {
+  nlohmann::json run{{"instance", batch.instance}};
+  for (const DespinaRequest* request : std::span(batch.requests, batch.request_count)) {
+    nlohmann::json entry{{"id", request->id}};
+    for (const DespinaTensor* input : std::span(request->inputs, request->input_count)) {
+      entry["inputs"][input->name] = values(*input);
+    }
+    run["requests"].push_back(entry);
+  }
+  std::ofstream(journal, std::ios::app) << run.dump() + '\n';
 }
 
 /// One request's part in a batch. After its last response, nothing of the batch may be touched.
@@ -98,7 +157,7 @@ struct Script {
                                    .outputs = outputs.data(),
                                    .output_count = outputs.size(),
                                    .parameters = parameters,
-                                   .parameter_count = std::size(parameters),
+                                   .parameter_count = model.quiet ? 0 : std::size(parameters),
                                    .more = more};
     host().respond(batch.sink, index, &response);
   }
@@ -156,6 +215,8 @@ DespinaError* load(const DespinaModelSource* source, DespinaModel** model) {
   wait_for_file(setting("load_gate"), false);
   *model = new DespinaModel{source->context,
                             setting("gate"),
+                            setting("quiet") == "true",
+                            setting("journal").empty() ? "" : journal_path(*source),
                             {.struct_size = sizeof(DespinaModelTraits),
                              .merged = setting("merged") == "true",
                              .stateless = setting("stateless") == "true"}};
@@ -167,6 +228,7 @@ DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
     return host().error(DESPINA_UNAVAILABLE, refusal->string);
   }
   const std::scoped_lock lock(model->mutex);
+  if (!model->journal.empty()) add_to_journal(model->journal, *batch);
   model->batches.remove_if([](const std::future<void>& done) {
     return done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });

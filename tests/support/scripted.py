@@ -1,7 +1,9 @@
 """Serves models of the test engines; the head of tests/engine/scripted.cpp says what they can be told."""
 
+import json
 import uuid
 
+from support.onnx_models import parameters
 from support.server import BUILD, Server, wait_until
 
 ENGINES = f"--backend-directory={BUILD / 'tests' / 'engines'}"
@@ -21,10 +23,15 @@ def instances(count):
     return f"instance_group {{ count: {count} }}"
 
 
-def scripted(*lines, tensors=None, **parameters):
+def settings(**values):
+    return "".join(
+        f'\nparameters {{ key: "{k}" value {{ string_value: "{v}" }} }}' for k, v in values.items()
+    )
+
+
+def scripted(*lines, tensors=None, **settings):
     """A config for the scripted engine."""
-    settings = [f'parameters {{ key: "{k}" value {{ string_value: "{v}" }} }}' for k, v in parameters.items()]
-    return "\n".join(['backend: "scripted"', tensors or pair(), *lines, *settings])
+    return "\n".join(['backend: "scripted"', tensors or pair(), *lines, parameters(settings)])
 
 
 def mirror(*lines, tensors=None):
@@ -47,6 +54,12 @@ def serve(folder, models, *arguments, **options):
         write_model(folder, name, config)
     repository = f"--model-repository={folder / 'models'}"
     return Server(folder, repository, ENGINES, "--threads=2", *arguments, **options)
+
+
+def journal(server, model):
+    """The runs that a model with the setting `journal` has started: their `instance` and `requests`."""
+    path = server.log_path.with_name(f"{model}.journal")
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
 class Gate:
