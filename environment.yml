@@ -21,6 +21,8 @@ dependencies:
   - simdjson >=4.6,<5
   - nlohmann_json >=3.12,<4
   - prometheus-cpp >=1.3,<2
+  - re2 >=2025.11,<2027
+  - openssl >=3,<4
   - xxhash >=0.8,<1
   - zlib >=1.3,<2
   - onnxruntime-cpp ==1.24.2 *_cpu  # Headers only: the library comes from its maker's wheel, below.
@@ -36,6 +38,7 @@ dependencies:
       - tritonclient[http,grpc] >=2.76,<3
       - grpcio-health-checking
       - h2 >=4,<5
+      - opentelemetry-proto >=1.30,<2
       - prometheus-client >=0.20,<1
       - psutil >=6
       - soundfile >=0.13,<1

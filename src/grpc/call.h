@@ -7,6 +7,11 @@
 
 #include "grpc/framing.h"
 #include "net/loop.h"
+#include "server/access.h"
+
+namespace despina::server {
+class Server;
+}
 
 namespace despina::grpc {
 
@@ -27,6 +32,9 @@ class Stream {
 
   /// Whether the client sent `triton_grpc_error: true`, to have a model's error end the stream.
   virtual bool ends_on_error() const = 0;
+
+  /// The access check once more, for a method whose purpose shows only in its message.
+  virtual Result<> check_access(server::Purpose purpose) const = 0;
 
   virtual void send(net::SendQueue message) = 0;
 
@@ -64,8 +72,9 @@ class UnaryCall : public Call {
 
   Stream& stream() const { return stream_; }
 
-  void answer(net::SendQueue message) const {
-    stream_.send(std::move(message));
+  void answer(Result<net::SendQueue> message) const {
+    if (!message) return stream_.finish(std::unexpected(std::move(message).error()));
+    stream_.send(*std::move(message));
     stream_.finish({});
   }
 
@@ -85,8 +94,14 @@ class UnaryCall : public Call {
   bool requested_ = false;
 };
 
+/// The path of one of the KServe service's methods.
+inline std::string kserve_path(std::string_view rpc) {
+  return std::format("/inference.GRPCInferenceService/{}", rpc);
+}
+
 struct Method {
   std::string path;
+  server::Purpose purpose;
   std::function<std::shared_ptr<Call>(Stream&)> start;
   MessageRule requests;
   bool compress_responses = false;  ///< For clients that accept it.

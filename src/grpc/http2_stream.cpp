@@ -68,8 +68,13 @@ void Http2Stream::on_end_of_headers() {
   if (const auto started = start_call(); !started) finish(started);
 }
 
+Result<> Http2Stream::check_access(server::Purpose purpose) const {
+  return service_.access.check(
+      {server::Protocol::grpc, authority_, origin_, metadata_, connection_.on_loopback_listener()}, purpose);
+}
+
 Result<> Http2Stream::start_call() {
-  TRY(service_.access.check({authority_, origin_, connection_.on_loopback_listener()}));
+  TRY(check_access(method_ != nullptr ? method_->purpose : server::Purpose{}));
   if (!is_grpc_) {
     return fail(Code::invalid_argument, "this port speaks gRPC; content-type must be application/grpc");
   }

@@ -8,7 +8,7 @@
 
 #include "grpc/call.h"
 #include "net/connection.h"
-#include "server/access.h"
+#include "server/headers.h"
 
 namespace despina::grpc {
 
@@ -39,6 +39,7 @@ class Http2Stream final : public Stream {
   TimePoint deadline() const override { return deadline_; }
   std::stop_token cancellation() const override { return cancellation_.get_token(); }
   bool ends_on_error() const override { return ends_on_error_; }
+  Result<> check_access(server::Purpose purpose) const override;
   void send(net::SendQueue message) override;
   void resume_requests() override;
   void finish(const Result<>& status) override;
@@ -63,6 +64,7 @@ class Http2Stream final : public Stream {
   std::string unknown_path_;
   std::string authority_;
   std::string origin_;
+  server::Headers metadata_;
   std::optional<net::Encoding> request_encoding_ = net::Encoding::identity;
   bool is_grpc_ = false;
   bool accepts_gzip_ = false;

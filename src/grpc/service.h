@@ -7,7 +7,7 @@ namespace despina::grpc {
 
 /// KServe v2, health and reflection over gRPC. `max_input_size` bounds a decompressed request, and what any
 /// holds apart from raw tensors.
-net::ProtocolFactory kserve_service(const server::Server& server, std::size_t max_input_size,
+net::ProtocolFactory kserve_service(server::Server& server, std::size_t max_input_size,
                                     bool compress_responses);
 
 }  // namespace despina::grpc

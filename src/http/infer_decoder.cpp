@@ -82,8 +82,7 @@ class Decoder {
     if (!document.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
     return {};
   } catch (const simdjson::simdjson_error& error) {
-    return fail(Code::invalid_argument, "failed to parse the request JSON buffer: {}",
-                explain(error.error()));
+    return not_json(explain(error.error()));
   }
 
   /// Whether `key` is that member. If so, a type error from here on is blamed on it.

@@ -5,7 +5,9 @@
 
 #include "base/text.h"
 #include "http/infer_encoder.h"
+#include "http/session.h"
 #include "net/compression.h"
+#include "server/server.h"
 
 namespace despina::http {
 namespace {
@@ -46,36 +48,17 @@ Result<Reply> reply_to(Response response, const BinaryOutputs& binary, Encoding 
   return reply;
 }
 
-}  // namespace
-
-Result<BodyRule> InferRoute::body_rule(const Head& head) const {
+Result<BodyRule> body_rule(const Head& head, const BodyRule& text_rule) {
   const std::size_t json_size = TRY(declared_json_size(head)).value_or(0);
-  if (json_size > text_rule_.limit) return text_rule_.too_large();
-  if (json_size == 0) return text_rule_;
+  if (json_size > text_rule.limit) return text_rule.too_large();
+  if (json_size == 0) return text_rule;
   return BodyRule{.limit = max_binary_body_size, .aligned_offset = json_size};
 }
 
-void InferRoute::handle(server::ModelRef model, const Head& head, Buffer body, Session& session) const {
-  const std::string_view encoding_name = head.header("Content-Encoding").value_or("identity");
-  const std::optional<Encoding> encoding = net::encoding_from_name(encoding_name);
-  if (!encoding) {
-    Reply reply = error_reply(415, std::format("Content-Encoding '{}' is not supported", encoding_name));
-    reply.headers = "Accept-Encoding: gzip, deflate\r\n";
-    return session.reply(std::move(reply));
-  }
-  if (*encoding != Encoding::identity) {
-    auto plain = net::decompress(body.view(), text_rule_.limit);
-    if (!plain && plain.error().code == Code::too_large) plain = text_rule_.too_large();
-    if (!plain) return session.reply(error_reply(plain.error()));
-    body = padded_body(*std::move(plain));
-  }
-  if (const auto submitted = submit(model, head, body, session); !submitted) {
-    session.reply(error_reply(submitted.error()));
-  }
-}
-
-Result<> InferRoute::submit(server::ModelRef model, const Head& head, const Buffer& body,
-                            Session& session) const {
+Result<> submit(server::Server& server, const Call& call, const Buffer& body) {
+  const Head& head = call.head;
+  Session& session = call.session;
+  const server::ModelRef model{call.name, call.version};
   auto request = std::make_unique<Request>();
   request->model = model.name;
   request->version = TRY(parse_version(model.version));
@@ -87,9 +70,9 @@ Result<> InferRoute::submit(server::ModelRef model, const Head& head, const Buff
                 json_size, body.size());
   }
   auto binary = json_size > 0 ? decode_infer_request(body, json_size, *request)
-                              : decode_raw_request(body, TRY(server_.find(model))->config(), *request);
+                              : decode_raw_request(body, TRY(server.find(model))->config(), *request);
   if (!binary) {
-    TRY(server_.find(model));  // A wrong name is the first thing to put right.
+    TRY(server.find(model));  // A wrong name is the first thing to put right.
     return std::unexpected(std::move(binary).error());
   }
 
@@ -101,12 +84,36 @@ Result<> InferRoute::submit(server::ModelRef model, const Head& head, const Buff
                   response = std::move(response)]() mutable {
       const auto waiting = client.lock();
       if (!waiting) return;
-      auto reply = within_memory([&] { return reply_to(std::move(response), binary, encoding); });
-      waiting->reply(reply ? *std::move(reply) : error_reply(reply.error()));
+      waiting->reply(within_memory([&] { return reply_to(std::move(response), binary, encoding); }));
     });
   };
   session.loop().submit(std::move(request));
   return {};
+}
+
+Result<> infer(server::Server& server, const Call& call, const BodyRule& text_rule) {
+  const std::string_view encoding_name = call.head.header("Content-Encoding").value_or("identity");
+  const std::optional<Encoding> encoding = net::encoding_from_name(encoding_name);
+  if (encoding == Encoding::identity) return submit(server, call, call.body);
+  if (!encoding) {
+    Reply reply = error_reply(415, std::format("Content-Encoding '{}' is not supported", encoding_name));
+    reply.headers = "Accept-Encoding: gzip, deflate\r\n";
+    call.session.reply(std::move(reply));
+    return {};
+  }
+  auto plain = net::decompress(call.body.view(), text_rule.limit);
+  if (!plain && plain.error().code == Code::too_large) return text_rule.too_large();
+  return submit(server, call, padded_body(TRY(std::move(plain))));
+}
+
+}  // namespace
+
+Route infer_route(server::Server& server, const BodyRule& text_rule) {
+  return {"POST",
+          "/v2/models/{model}/infer",
+          {server::Group::inference},
+          [&server, text_rule](const Call& call) { return infer(server, call, text_rule); },
+          [text_rule](const Head& head) { return body_rule(head, text_rule); }};
 }
 
 }  // namespace despina::http

@@ -5,9 +5,9 @@
 
 #include <simdjson.h>
 
-namespace despina::http {
+#include "http/message.h"
 
-inline constexpr int max_json_depth = 100;
+namespace despina::http {
 
 /// The value of a bare NaN, Infinity or Inf, with or without a minus: JSON as Triton's clients write it.
 std::optional<double> non_finite(simdjson::ondemand::value& value);

@@ -1,8 +1,6 @@
 #include "http/message.h"
 
-#include <nlohmann/json.hpp>
-
-#include "base/text.h"
+#include "http/json_body.h"
 
 namespace despina::http {
 namespace {
@@ -63,27 +61,6 @@ Buffer padded_body(std::string bytes) {
   return Buffer::from_string(std::move(bytes)).slice(0, size);
 }
 
-std::optional<std::string_view> Head::header(std::string_view name) const {
-  const std::string_view text = text_;
-  for (const Field& field : fields_) {
-    if (field.name_size == name.size() &&
-        equal_ignoring_case(text.substr(field.offset, field.name_size), name)) {
-      return text.substr(field.offset + field.name_size, field.value_size);
-    }
-  }
-  return std::nullopt;
-}
-
-void Head::add_header(std::string_view name, std::string_view value) {
-  fields_.push_back({text_.size(), name.size(), value.size()});
-  text_.append(name).append(value);
-}
-
-void Head::clear_headers() {
-  text_.clear();
-  fields_.clear();
-}
-
 std::unexpected<Error> BodyRule::too_large() const {
   return fail(Code::too_large, "the request exceeds the maximum allowed size of {} bytes{}{}", limit,
               limit_flag.empty() ? "" : "; see ", limit_flag);
@@ -97,8 +74,7 @@ Reply text_reply(std::string text, std::string_view content_type) {
 
 Reply error_reply(int status, std::string_view message) {
   constexpr std::size_t max_message_size = 8192;  // Messages quote the client, who can say a lot.
-  const nlohmann::json body{{"error", message.substr(0, max_message_size)}};
-  Reply reply = text_reply(body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  Reply reply = json_reply({{"error", message.substr(0, max_message_size)}});
   reply.status = status;
   return reply;
 }

@@ -3,44 +3,37 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/result.h"
 #include "net/send_queue.h"
+#include "server/headers.h"
 
 namespace despina::http {
 
 /// The JSON parser reads ahead, so this many zero bytes follow every body.
 inline constexpr std::size_t body_padding = 64;
 
+inline constexpr int max_json_depth = 100;
+
+inline std::unexpected<Error> not_json(std::string_view why) {
+  return fail(Code::invalid_argument, "failed to parse the request JSON buffer: {}", why);
+}
+
 /// A body made from bytes that could not be read straight into their place.
 Buffer padded_body(std::string bytes);
 
 /// A request's line and headers. One serves a whole connection, so that a request allocates nothing here.
-class Head {
- public:
+struct Head {
   std::string method;
   std::string target;
+  server::Headers headers;
   bool is_http_1_0 = false;
   bool keep_alive = true;
 
   /// The target without its query.
   std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
 
-  /// The first header of that name, in any case.
-  std::optional<std::string_view> header(std::string_view name) const;
-
-  void add_header(std::string_view name, std::string_view value);
-  void clear_headers();
-
- private:
-  struct Field {
-    std::size_t offset;
-    std::size_t name_size;
-    std::size_t value_size;
-  };
-  std::string text_;
-  std::vector<Field> fields_;
+  std::optional<std::string_view> header(std::string_view name) const { return headers.find(name); }
 };
 
 /// How to take in a request's body.

@@ -29,10 +29,10 @@ class RequestReader::Parser final : public beast::http::basic_parser</*isRequest
     head_.method = method;
     head_.target = target;
     head_.is_http_1_0 = version == 10;
-    head_.clear_headers();
+    head_.headers.clear();
   }
   void on_field_impl(beast::http::field, Text name, Text value, Status&) override {
-    head_.add_header(name, value);
+    head_.headers.add(name, value);
   }
   void on_header_impl(Status&) override { head_.keep_alive = keep_alive(); }
   std::size_t on_chunk_body_impl(std::uint64_t, Text body, Status&) override {

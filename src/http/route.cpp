@@ -1,11 +1,13 @@
 #include "http/route.h"
 
+#include <algorithm>
 #include <charconv>
+
+#include "base/text.h"
+#include "http/session.h"
 
 namespace despina::http {
 namespace {
-
-using enum Route::Action;
 
 bool skip(std::string_view& path, std::string_view prefix) {
   if (!path.starts_with(prefix)) return false;
@@ -35,35 +37,59 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
-std::optional<Route::Action> model_action(std::string_view ending) {
-  if (ending == "/infer") return infer;
-  if (ending == "/ready") return model_ready;
-  if (ending == "/config") return model_config;
-  if (ending == "/stats") return statistics;
-  if (ending.empty()) return model_metadata;
-  return std::nullopt;
+bool is_number(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::optional<Match> match(const Route& route, std::string_view path) {
+  std::string_view pattern = route.pattern;
+  const std::string_view start = pattern.substr(0, pattern.find('{'));
+  if (!skip(path, start)) return std::nullopt;
+  pattern.remove_prefix(start.size());
+  if (pattern == "{anything}") return Match{&route};
+
+  std::string_view name;
+  std::string_view version;
+  const bool has_version = skip(pattern, "{model}");
+  if (has_version || skip(pattern, "{name}")) {
+    name = take_segment(path);
+    if (name.empty()) return std::nullopt;
+  }
+  if (has_version && skip(path, "/versions/")) {
+    version = take_segment(path);
+    if (!is_number(version)) return std::nullopt;
+  }
+  if (path != pattern) return std::nullopt;
+  return Match{&route, percent_decoded(name), version};
 }
 
 }  // namespace
 
-std::optional<Route> find_route(std::string_view path) {
-  if (path == "/v2") return Route{server_metadata};
-  if (path == "/v2/health/live") return Route{live};
-  if (path == "/v2/health/ready") return Route{ready};
-  if (path == "/v2/models/stats") return Route{statistics};
-  if (!skip(path, "/v2/models/")) return std::nullopt;
+Route::Handler at_once(server::Server& server, Result<Reply> (*answer)(server::Server&, const Call&)) {
+  return [&server, answer](const Call& call) -> Result<> {
+    call.session.reply(answer(server, call));
+    return {};
+  };
+}
 
-  const std::string_view model = take_segment(path);
-  std::string_view version;
-  if (skip(path, "/versions/")) {
-    version = take_segment(path);
-    if (version.empty() || version.find_first_not_of("0123456789") != std::string_view::npos) {
-      return std::nullopt;
-    }
+Route::Body body_up_to(std::size_t limit, std::string_view flag) {
+  return [rule = BodyRule{limit, flag}](const Head&) { return rule; };
+}
+
+Match find_route(std::span<const Route> routes, std::string_view method, std::string_view path) {
+  for (const Route& route : routes) {
+    if (route.method != method) continue;
+    if (std::optional<Match> found = match(route, path)) return *std::move(found);
   }
-  const auto action = model_action(path);
-  if (model.empty() || !action) return std::nullopt;
-  return Route{*action, percent_decoded(model), version};
+  return {};
+}
+
+std::string allowed_methods(std::span<const Route> routes, std::string_view path) {
+  std::vector<std::string_view> methods;
+  for (const Route& route : routes) {
+    if (match(route, path) && !std::ranges::contains(methods, route.method)) methods.push_back(route.method);
+  }
+  return join(methods, ", ");
 }
 
 }  // namespace despina::http

@@ -1,31 +1,59 @@
 #pragma once
 
-#include <optional>
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
+#include "http/message.h"
+#include "server/access.h"
+
+namespace despina::server {
+class Server;
+}
+
 namespace despina::http {
 
-struct Route {
-  enum class Action {
-    live,
-    ready,
-    server_metadata,
-    model_ready,
-    model_metadata,
-    model_config,
-    statistics,
-    infer
-  };
+class Session;
 
-  Action action{};
-  std::string model;         ///< Percent-decoded. Empty where the route names none.
-  std::string_view version;  ///< Digits, or empty. Points into the path.
-
-  std::string_view method() const { return action == Action::infer ? "POST" : "GET"; }
+/// One request, as its route's handler sees it. `head` lasts until it has been answered.
+struct Call {
+  const Head& head;
+  std::string_view name;     ///< What stood for `{name}` or `{model}`, percent-decoded; or empty.
+  std::string_view version;  ///< Digits, or empty.
+  Buffer body;
+  Session& session;
 };
 
-/// The KServe route that the whole of `path` names.
-std::optional<Route> find_route(std::string_view path);
+struct Route {
+  /// Unless it fails, it must lead to one reply through `call.session`, now or later. It must not block.
+  using Handler = std::function<Result<>(const Call& call)>;
+  using Body = std::function<Result<BodyRule>(const Head&)>;
+
+  std::string_view method;
+  /// A path with at most one gap: `{name}` is one segment, `{model}` one and then `/versions/N` if the client
+  /// likes, and `{anything}` all the rest.
+  std::string_view pattern;
+  server::Purpose purpose;
+  Handler handle;
+  Body body = [](const Head&) { return BodyRule{.limit = 1 << 20}; };
+};
+
+/// The handler of a route whose answer takes no waiting.
+Route::Handler at_once(server::Server& server, Result<Reply> (*answer)(server::Server&, const Call&));
+
+/// `flag` is the one that raises the limit, if any does.
+Route::Body body_up_to(std::size_t limit, std::string_view flag = {});
+
+struct Match {
+  const Route* route = nullptr;  ///< Null if none fits.
+  std::string name;
+  std::string_view version;  ///< Points into the path.
+};
+
+Match find_route(std::span<const Route> routes, std::string_view method, std::string_view path);
+
+/// The methods with which `path` is a route, as an Allow header lists them.
+std::string allowed_methods(std::span<const Route> routes, std::string_view path);
 
 }  // namespace despina::http

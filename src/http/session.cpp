@@ -8,6 +8,19 @@ namespace {
 // A client that sends requests without reading the answers gets no further than this.
 constexpr std::size_t max_unsent_bytes = 1 << 20;
 
+// A body that no route takes is still read, so that the answer can name the real mistake.
+constexpr BodyRule stray_body{.limit = 64 << 20};
+
+Reply no_route(const Head& head, const std::vector<Route>& routes) {
+  const std::string allowed = allowed_methods(routes, head.path());
+  if (allowed.empty()) return error_reply(404, "Not Found");
+  // A browser asks first whether its page may call; the access check has said yes, or we were not here.
+  const bool is_preflight = head.method == "OPTIONS" && head.header("Origin");
+  Reply reply = is_preflight ? Reply{} : error_reply(405, "Method Not Allowed");
+  reply.headers = std::format("Allow: {}\r\n", allowed);
+  return reply;
+}
+
 }  // namespace
 
 void Session::on_read(std::size_t count) {
@@ -35,7 +48,7 @@ Result<> Session::read_request() {
   if (state_ == State::reading_body) {
     if (std::optional<Buffer> body = TRY(reader_.read_body())) {
       state_ = State::handling;
-      api_->handle(reader_.head(), *std::move(body), *this);
+      handle(*std::move(body));
       return {};
     }
   }
@@ -45,15 +58,35 @@ Result<> Session::read_request() {
 
 Result<> Session::admit(const Head& head) {
   const std::string_view origin = head.header("Origin").value_or("");
-  TRY(access_.check({head.header("Host").value_or(""), origin, connection_.on_loopback_listener()}));
+  match_ = find_route(service_->routes, head.method, head.path());
+  const Route* route = match_.route;
+  TRY(service_->access.check({server::Protocol::http, head.header("Host").value_or(""), origin, head.headers,
+                              connection_.on_loopback_listener()},
+                             route != nullptr ? route->purpose : server::Purpose{}));
   allowed_origin_ = origin;
-  TRY(reader_.expect_body(TRY(api_->body_rule(head))));
+  TRY(reader_.expect_body(route != nullptr ? TRY(route->body(head)) : stray_body));
   if (equal_ignoring_case(head.header("Expect").value_or(""), "100-continue")) send_continue();
   return {};
 }
 
-void Session::reply(Reply reply) {
+void Session::handle(Buffer body) {
+  const Head& head = reader_.head();
+  if (match_.route == nullptr) return reply(no_route(head, service_->routes));
+  const Call call{head, match_.name, match_.version, std::move(body), *this};
+  if (auto handled = match_.route->handle(call); !handled) reply(std::unexpected(std::move(handled).error()));
+}
+
+std::move_only_function<void(Result<Reply>)> Session::reply_later() {
+  return [&loop = loop(), client = weak_from_this()](Result<Reply> outcome) {
+    loop.post([client, outcome = std::move(outcome)]() mutable {
+      if (const auto waiting = client.lock()) waiting->reply(std::move(outcome));
+    });
+  };
+}
+
+void Session::reply(Result<Reply> outcome) {
   if (state_ == State::closed) return;
+  Reply reply = outcome ? *std::move(outcome) : error_reply(outcome.error());
   Head& head = reader_.head();
   head.keep_alive = head.keep_alive && !draining_;
   if (!allowed_origin_.empty()) {

@@ -4,36 +4,33 @@
 #include <stop_token>
 
 #include "http/request_reader.h"
+#include "http/route.h"
 #include "net/connection.h"
-#include "server/access.h"
 
 namespace despina::http {
 
-class Session;
-
-/// A set of routes. Shared by all connections, so it is called from every loop.
-class Api {
- public:
-  virtual ~Api() = default;
-
-  virtual Result<BodyRule> body_rule(const Head& head) const = 0;
-
-  /// Leads to one `session.reply`, now or later, on the session's loop. `head` stays valid until then.
-  virtual void handle(const Head& head, Buffer body, Session& session) const = 0;
+/// What every connection of one listener offers. It is called from every loop.
+struct Service {
+  std::vector<Route> routes;  ///< The first that fits is taken.
+  const server::AccessRules& access;
 };
 
 /// HTTP/1.1 on one connection: one request at a time, answered in order.
 class Session final : public net::Protocol, public std::enable_shared_from_this<Session> {
  public:
-  Session(net::Connection& connection, std::shared_ptr<const Api> api, const server::AccessRules& access)
-      : connection_(connection), api_(std::move(api)), access_(access) {}
+  Session(net::Connection& connection, std::shared_ptr<const Service> service)
+      : connection_(connection), service_(std::move(service)) {}
 
   net::Loop& loop() { return connection_.loop(); }
 
   /// Stops when the client has gone.
   std::stop_token cancellation() const { return client_left_.get_token(); }
 
-  void reply(Reply reply);
+  /// Answers the request in hand. Only on the session's loop.
+  void reply(Result<Reply> outcome);
+
+  /// For answering it later. Call the result once, from any thread, before the network is destroyed.
+  std::move_only_function<void(Result<Reply>)> reply_later();
 
  private:
   enum class State { reading_head, reading_body, handling, closed };
@@ -48,13 +45,14 @@ class Session final : public net::Protocol, public std::enable_shared_from_this<
   void advance();
   Result<> read_request();
   Result<> admit(const Head& head);
+  void handle(Buffer body);
   void send_continue();
   void close();
 
   net::Connection& connection_;
-  std::shared_ptr<const Api> api_;
-  const server::AccessRules& access_;
+  std::shared_ptr<const Service> service_;
   RequestReader reader_;
+  Match match_;
   std::stop_source client_left_;
   std::string allowed_origin_;  // Of the request in hand, if a page sent it.
   State state_ = State::reading_head;

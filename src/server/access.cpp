@@ -1,8 +1,11 @@
 #include "server/access.h"
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 
 #include "base/text.h"
+#include "server/headers.h"
 
 namespace despina::server {
 namespace {
@@ -32,9 +35,55 @@ bool is_own_origin(const Visitor& visitor) {
          equal_ignoring_case(visitor.origin.substr(scheme_end + 3), visitor.host);
 }
 
+/// How long this takes depends on the length of what was sent, and on nothing in `secret`, which is not
+/// empty.
+bool shows(const Visitor& visitor, std::string_view header, std::string_view secret) {
+  const std::string_view sent = visitor.headers.find(header).value_or("");
+  volatile std::size_t difference = sent.size() ^ secret.size();  // Volatile, or the loop might stop early.
+  for (std::size_t at = 0; at < sent.size(); ++at) {
+    difference = difference | static_cast<unsigned char>(sent[at] ^ secret[at % secret.size()]);
+  }
+  return difference == 0;
+}
+
+Result<> check_keys(const AccessRules& rules, const Visitor& visitor, Purpose purpose) {
+  for (const auto& [protocol, group, header, secret] : rules.restrictions) {
+    if (protocol != visitor.protocol || group != purpose.group || shows(visitor, header, secret)) continue;
+    // Triton's clients know these words and codes.
+    if (protocol == Protocol::grpc) {
+      return fail(Code::unavailable, "This protocol is restricted, expecting header '{}'", header);
+    }
+    return fail(Code::permission_denied, "This API is restricted, expecting header '{}'", header);
+  }
+  if (purpose.changes_server && rules.admin_key && !shows(visitor, admin_key_header, *rules.admin_key)) {
+    return fail(Code::permission_denied, "this changes the server, so header '{}' must hold its --admin-key",
+                admin_key_header);
+  }
+  return {};
+}
+
 }  // namespace
 
-Result<> AccessRules::check(const Visitor& visitor) const {
+Result<Group> parse_group(std::string_view name) {
+  using enum Group;
+  static constexpr auto groups = std::to_array<std::pair<std::string_view, Group>>({
+      {"health", health},
+      {"metadata", metadata},
+      {"inference", inference},
+      {"shared-memory", shared_memory},
+      {"model-config", model_config},
+      {"model-repository", model_repository},
+      {"statistics", statistics},
+      {"trace", trace},
+      {"logging", logging},
+  });
+  for (const auto& [word, group] : groups) {
+    if (word == name) return group;
+  }
+  return fail(Code::invalid_argument, "the groups are {}", join(std::views::keys(groups), ", "));
+}
+
+Result<> AccessRules::check(const Visitor& visitor, Purpose purpose) const {
   const std::string_view name = without_port(visitor.host);
   if (visitor.on_loopback_listener && !cannot_be_rebound(name) && !listed(allowed_hosts, name)) {
     return fail(Code::permission_denied,
@@ -44,7 +93,12 @@ Result<> AccessRules::check(const Visitor& visitor) const {
     return fail(Code::permission_denied, "pages from '{}' may not call this server; see --allow-origin",
                 visitor.origin);
   }
-  return {};
+  return check_keys(*this, visitor, purpose);
+}
+
+bool AccessRules::is_credential(std::string_view header) const {
+  const auto is_it = [&](std::string_view name) { return equal_ignoring_case(name, header); };
+  return is_it(admin_key_header) || std::ranges::any_of(restrictions, is_it, &Restriction::header);
 }
 
 }  // namespace despina::server

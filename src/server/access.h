@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,20 +9,65 @@
 
 namespace despina::server {
 
+class Headers;
+
+enum class Protocol { http, grpc };
+
+/// Routes that are restricted together.
+enum class Group {
+  none,  ///< Metrics, and what is no route at all.
+  health,
+  metadata,
+  inference,
+  shared_memory,
+  model_config,
+  model_repository,
+  statistics,
+  trace,
+  logging,
+};
+
+/// The group that a flag means by `name`, such as "shared-memory".
+Result<Group> parse_group(std::string_view name);
+
+/// What a route or an RPC is for, as far as access goes.
+struct Purpose {
+  Group group = Group::none;
+  bool changes_server = false;  ///< It takes the admin key, if there is one.
+};
+
 /// What a request says of where it comes from and goes to. The peer's address is never evidence.
 struct Visitor {
+  Protocol protocol;
   std::string_view host;    ///< The Host header or HTTP/2 authority; empty if absent.
   std::string_view origin;  ///< The Origin header; empty if absent.
+  const Headers& headers;
   bool on_loopback_listener = false;
 };
 
-/// The one check behind every route of every protocol. It keeps web pages in a user's browser away from
-/// the server: those of another origin, and those whose own name was made to resolve to loopback.
+/// On one protocol, a group's routes need this header with this value.
+struct Restriction {
+  Protocol protocol;
+  Group group;
+  std::string header;
+  std::string secret;
+};
+
+inline constexpr std::string_view admin_key_header = "despina-admin-key";
+
+/// The one check behind every route of every protocol. It asks for the keys that the route takes, and keeps
+/// web pages in a user's browser away: those of another origin, and those whose own name was made to resolve
+/// to loopback.
 struct AccessRules {
   std::vector<std::string> allowed_origins;  ///< Such as "https://app.example", or "*".
   std::vector<std::string> allowed_hosts;    ///< Names without a port, or "*".
+  std::vector<Restriction> restrictions;
+  std::optional<std::string> admin_key;
 
-  Result<> check(const Visitor& visitor) const;
+  Result<> check(const Visitor& visitor, Purpose purpose) const;
+
+  /// Whether the check reads a secret from headers of that name.
+  bool is_credential(std::string_view header) const;
 };
 
 }  // namespace despina::server

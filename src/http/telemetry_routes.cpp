@@ -1,23 +1,14 @@
-#include "http/descriptions.h"
+#include "http/telemetry_routes.h"
 
-#include <nlohmann/json.hpp>
+#include "http/json_body.h"
+#include "server/reports.h"
 
 namespace despina::http {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using server::Group;
+using server::Server;
 using telemetry::Tally;
-
-// A folder's name need not be UTF-8.
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
-Json describe(std::span<const TensorSpec> tensors) {
-  Json list = Json::array();
-  for (const TensorSpec& tensor : tensors) {
-    list.push_back({{"name", tensor.name}, {"datatype", wire_name(tensor.type)}, {"shape", tensor.shape}});
-  }
-  return list;
-}
 
 Json describe(const Tally& tally) { return {{"count", tally.count}, {"ns", tally.nanoseconds()}}; }
 
@@ -49,26 +40,19 @@ Json describe(const telemetry::ModelReport& report) {
           {"memory_usage", Json::array()}};
 }
 
+Result<Reply> statistics(Server& server, const Call& call) {
+  Json list = Json::array();
+  for (const telemetry::ModelReport& report : TRY(server::statistics(server, {call.name, call.version}))) {
+    list.push_back(describe(report));
+  }
+  return json_reply({{"model_stats", std::move(list)}});
+}
+
 }  // namespace
 
-std::string server_metadata_json(const server::Server& server) {
-  return text_of({{"name", server.options().name},
-                  {"version", server::version()},
-                  {"extensions", server::extensions()}});
-}
-
-std::string model_metadata_json(const server::ModelMetadata& metadata) {
-  return text_of({{"name", metadata.name},
-                  {"versions", metadata.versions},
-                  {"platform", metadata.platform},
-                  {"inputs", describe(metadata.signature.inputs)},
-                  {"outputs", describe(metadata.signature.outputs)}});
-}
-
-std::string statistics_json(std::span<const telemetry::ModelReport> reports) {
-  Json list = Json::array();
-  for (const telemetry::ModelReport& report : reports) list.push_back(describe(report));
-  return text_of({{"model_stats", std::move(list)}});
+std::vector<Route> telemetry_routes(Server& server) {
+  return {{"GET", "/v2/models/stats", {Group::statistics}, at_once(server, statistics)},
+          {"GET", "/v2/models/{model}/stats", {Group::statistics}, at_once(server, statistics)}};
 }
 
 }  // namespace despina::http
