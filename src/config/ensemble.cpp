@@ -1,8 +1,25 @@
 #include "config/ensemble.h"
 
 #include "config/document.h"
+#include "config/ensemble_rules.h"
 
 namespace despina::config {
+namespace {
+
+/// An output without labels gets those of the step's output that feeds it.
+void inherit_labels(ModelConfig& ensemble, std::span<const ModelConfig* const> steps) {
+  for (const auto& [step, model] :
+       std::views::zip(ensemble.document->message.ensemble_scheduling().step(), steps)) {
+    for (const TensorConfig& source : model->outputs) {
+      const auto mapped = step.output_map().find(source.name);
+      if (mapped == step.output_map().end()) continue;
+      const auto output = std::ranges::find(ensemble.outputs, mapped->second, &TensorConfig::name);
+      if (output != ensemble.outputs.end() && output->labels.empty()) output->labels = source.labels;
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<StepModel> step_models(const ModelConfig& config) {
   std::vector<StepModel> models;
@@ -13,9 +30,23 @@ std::vector<StepModel> step_models(const ModelConfig& config) {
   return models;
 }
 
-Result<ModelConfig> complete_ensemble(const ModelConfig& config,
-                                      std::span<const ModelConfig* const> /*steps*/) {
-  return fail(Code::unsupported, "'{}' is an ensemble, which is not supported yet", config.name);
+Result<ModelConfig> complete_ensemble(const ModelConfig& config, std::span<const ModelConfig* const> steps) {
+  Document document = *config.document;
+  document.message.mutable_model_transaction_policy()->set_decoupled(
+      std::ranges::any_of(steps, &ModelConfig::decoupled));
+
+  Problems problems(document.source);
+  const Review review{document.message, problems};
+  check_rules(review);  // Again, since some are about decoupled models.
+  check_against_steps(review, config, steps);
+  TRY(problems.verdict());
+
+  ModelConfig completed = settings_of(std::move(document));
+  completed.outputs = config.outputs;
+  inherit_labels(completed, steps);
+  return completed;
 }
+
+Wiring wiring_of(const ModelConfig& ensemble) { return wire(ensemble.document->message); }
 
 }  // namespace despina::config

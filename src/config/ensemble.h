@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/model_config.h"
+#include "config/wiring.h"
 
 namespace despina::config {
 
@@ -20,5 +21,7 @@ std::vector<StepModel> step_models(const ModelConfig& config);
 
 /// Checks an ensemble against the completed configs of `step_models`, and fills in what follows from them.
 Result<ModelConfig> complete_ensemble(const ModelConfig& config, std::span<const ModelConfig* const> steps);
+
+Wiring wiring_of(const ModelConfig& ensemble);
 
 }  // namespace despina::config

@@ -1,16 +1,13 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <vector>
 
-#include "config/rules.h"
+#include "config/ensemble_rules.h"
 
 namespace despina::config {
 namespace {
 
 using Step = pb::ModelEnsembling::Step;
-
-Place step_place(std::size_t index) { return (Place("ensemble_scheduling") / "step")[index]; }
 
 void check_own_fields(const Review& review) {
   const pb::ModelConfig& config = review.config;
@@ -47,10 +44,10 @@ void check_step(const Review& review, const Step& step, const Place& place) {
   }
 }
 
-/// One of the ensemble's tensors, and the steps that it joins.
+/// One of the ensemble's tensors.
 struct Wire {
   std::optional<Place> source;  ///< The input or the step's output that fills it.
-  std::vector<std::size_t> readers;
+  bool is_read = false;
 };
 using Wires = std::map<std::string_view, Wire>;
 
@@ -60,13 +57,13 @@ Wires connect(const Review& review) {
     wires[input.name()].source = Place("input")[index];
   }
   for (const auto& [index, step] : numbered(review.config.ensemble_scheduling().step())) {
-    for (const auto& [key, tensor] : step.input_map()) wires[tensor].readers.push_back(index);
+    for (const auto& [key, tensor] : step.input_map()) wires[tensor].is_read = true;
     for (const auto& [key, tensor] : step.output_map()) {
       const Place place = (step_place(index) / "output_map")[key];
       if (wires[tensor].source) {
         review.problems.add(place,
                             "step '{}' writes ensemble tensor '{}', which already has a source; give each "
-                            "source a tensor of its own",
+                            "source a tensor of its own, and join alternatives with a fallback",
                             step.model_name(), tensor);
       } else {
         wires[tensor].source = place;
@@ -76,11 +73,62 @@ Wires connect(const Review& review) {
   return wires;
 }
 
+bool has_source(const Wires& wires, std::string_view tensor) {
+  const auto wire = wires.find(tensor);
+  return wire != wires.end() && wire->second.source;
+}
+
+/// For a tensor that the `despina` block names.
+void check_exists(const Review& review, const Wires& wires, const Place& place, const std::string& tensor) {
+  if (has_source(wires, tensor)) return;
+  review.problems.add(
+      place, "the ensemble has no tensor '{}'; name one of its inputs, or a value of some output_map",
+      tensor);
+}
+
+void check_conditions(const Review& review, Wires& wires) {
+  for (const auto& [index, condition] : numbered(review.config.despina().condition())) {
+    const Place place = condition_place(index);
+    const auto steps = std::ranges::count_if(review.config.ensemble_scheduling().step(),
+                                             [&](const Step& step) { return names_step(condition, step); });
+    if (steps == 0) {
+      review.problems.add(place, "the ensemble has no step '{}'{}; as the 'step', give a step's model_name",
+                          condition.step(),
+                          condition.writes().empty() ? "" : " that writes '" + condition.writes() + "'");
+    } else if (steps > 1) {
+      review.problems.add(place,
+                          "{} steps run '{}'; add 'writes' with an ensemble tensor that only one writes",
+                          steps, condition.step());
+    }
+    if (condition.has_when() || condition.has_unless()) {
+      check_exists(review, wires, place, tested_tensor(condition));
+      wires[tested_tensor(condition)].is_read = true;
+    } else {
+      review.problems.add(place, "the condition of step '{}' tests nothing; add 'when' or 'unless'",
+                          condition.step());
+    }
+  }
+}
+
+void check_fallbacks(const Review& review, Wires& wires) {
+  std::set<std::string_view> covered;
+  for (const auto& [index, fallback] : numbered(review.config.despina().fallback())) {
+    const Place place = fallback_place(index);
+    check_exists(review, wires, place / "tensor", fallback.tensor());
+    check_exists(review, wires, place / "use", fallback.use());
+    wires[fallback.use()].is_read = true;
+    if (covered.insert(fallback.tensor()).second) continue;
+    review.problems.add(place,
+                        "ensemble tensor '{}' already has a fallback; give that one a fallback in turn",
+                        fallback.tensor());
+  }
+}
+
 void check_both_ends(const Review& review, const Wires& wires) {
   const pb::ModelConfig& config = review.config;
   for (const auto& [index, step] : numbered(config.ensemble_scheduling().step())) {
     for (const auto& [key, tensor] : step.input_map()) {
-      if (wires.at(tensor).source) continue;
+      if (has_source(wires, tensor)) continue;
       review.problems.add((step_place(index) / "input_map")[key],
                           "step '{}' reads ensemble tensor '{}', which nothing writes; as the 'value', name "
                           "an input of the ensemble or a value of some output_map",
@@ -88,14 +136,14 @@ void check_both_ends(const Review& review, const Wires& wires) {
     }
   }
   for (const auto& [index, output] : numbered(config.output())) {
-    if (const auto wire = wires.find(output.name()); wire != wires.end() && wire->second.source) continue;
+    if (has_source(wires, output.name())) continue;
     review.problems.add(
         Place("output")[index],
         "no step writes the ensemble's output '{}'; make it a 'value' in some output_map, or remove it",
         output.name());
   }
   for (const auto& [name, wire] : wires) {
-    if (!wire.readers.empty() || find_named(config.output(), name) != nullptr) continue;
+    if (wire.is_read || find_named(config.output(), name) != nullptr) continue;
     review.problems.add(*wire.source,
                         "ensemble tensor '{}' is unused; make it a 'value' in some input_map or an output of "
                         "the ensemble, or remove it",
@@ -103,27 +151,33 @@ void check_both_ends(const Review& review, const Wires& wires) {
   }
 }
 
-/// Follows the tensors from the inputs, as a run would. Requires: every wire has exactly one source.
-void check_no_cycle(const Review& review, const Wires& wires) {
-  const auto& steps = review.config.ensemble_scheduling().step();
-  std::vector<std::size_t> missing_inputs;
-  for (const Step& step : steps) missing_inputs.push_back(step.input_map().size());
-
-  std::set<std::string_view> arrived(std::from_range,
-                                     review.config.input() | std::views::transform(&pb::ModelInput::name));
-  while (!arrived.empty()) {
-    const Wire& wire = wires.at(arrived.extract(arrived.begin()).value());
-    for (const std::size_t reader : wire.readers) {
-      if (--missing_inputs[reader] != 0) continue;
-      for (const auto& [key, tensor] : steps[static_cast<int>(reader)].output_map()) arrived.emplace(tensor);
-    }
-  }
-  for (const auto& [index, step] : numbered(steps)) {
-    if (missing_inputs[index] == 0) continue;
+void check_no_cycle(const Review& review, const Wiring& wiring) {
+  std::set<std::pair<Wiring::Node::Kind, std::size_t>> reached;
+  for (const Wiring::Node& node : wiring.nodes) reached.emplace(node.kind, node.index);
+  for (const auto& [index, step] : numbered(review.config.ensemble_scheduling().step())) {
+    if (reached.contains({Wiring::Node::Kind::step, index})) continue;
     review.problems.add(
         step_place(index),
         "step '{}' can never start, because its inputs come from a cycle of steps; break the cycle",
         step.model_name());
+  }
+  for (const auto& [index, fallback] : numbered(review.config.despina().fallback())) {
+    if (reached.contains({Wiring::Node::Kind::fallback, index})) continue;
+    review.problems.add(fallback_place(index), "the fallback of '{}' waits for a cycle; break the cycle",
+                        fallback.tensor());
+  }
+}
+
+void check_has_no_steps(const Review& review) {
+  const pb::ModelConfig& config = review.config;
+  if (config.has_ensemble_scheduling()) {
+    review.problems.add(
+        Place("ensemble_scheduling"),
+        "the config has ensemble_scheduling, but its platform is '{}'; write 'platform: \"ensemble\"'",
+        config.platform());
+  } else if (!config.despina().condition().empty() || !config.despina().fallback().empty()) {
+    review.problems.add(Place("despina"),
+                        "only an ensemble can have a 'condition' or a 'fallback'; move them to its config");
   }
 }
 
@@ -131,14 +185,7 @@ void check_no_cycle(const Review& review, const Wires& wires) {
 
 void check_ensemble(const Review& review) {
   const pb::ModelConfig& config = review.config;
-  if (!is_ensemble(config)) {
-    if (!config.has_ensemble_scheduling()) return;
-    review.problems.add(
-        Place("ensemble_scheduling"),
-        "the config has ensemble_scheduling, but its platform is '{}'; write 'platform: \"ensemble\"'",
-        config.platform());
-    return;
-  }
+  if (!is_ensemble(config)) return check_has_no_steps(review);
   check_own_fields(review);
   if (config.ensemble_scheduling().step().empty()) {
     review.problems.add(Place("platform"),
@@ -150,9 +197,15 @@ void check_ensemble(const Review& review) {
     check_step(review, step, step_place(index));
   }
 
-  const Wires wires = connect(review);
+  Wires wires = connect(review);
+  check_conditions(review, wires);
+  check_fallbacks(review, wires);
   check_both_ends(review, wires);
-  if (review.problems.count() == problems_before) check_no_cycle(review, wires);
+  if (review.problems.count() > problems_before) return;
+
+  const Wiring wiring = wire(config);
+  check_no_cycle(review, wiring);
+  if (review.problems.count() == problems_before) check_coverage(review, wiring);
 }
 
 }  // namespace despina::config

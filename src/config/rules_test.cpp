@@ -262,6 +262,63 @@ TEST(Rules, OfEnsembles) {
                ensemble(step("last", "pq", "y") + step("left", "x", "p") + step("right", "xp", "q")));
 }
 
+std::string when(std::string_view model, std::string_view tensor) {
+  return std::format("condition {{ step: '{}' when: '{}' }} ", model, tensor);
+}
+
+std::string unless(std::string_view model, std::string_view tensor) {
+  return std::format("condition {{ step: '{}' unless: '{}' }} ", model, tensor);
+}
+
+std::string fallback(std::string_view tensor, std::string_view use) {
+  return std::format("fallback {{ tensor: '{}' use: '{}' }} ", tensor, use);
+}
+
+/// Its first step writes the condition "c".
+std::string conditional(const std::string& steps, const std::string& settings) {
+  return ensemble(step("test", "x", "c") + steps) + "despina { " + settings + "}";
+}
+
+TEST(Rules, OfConditionsAndFallbacks) {
+  const std::string stage = step("a", "x", "y");
+  const std::string skip = when("a", "c") + fallback("y", "x");
+  const std::string branches = stage + step("b", "x", "p");
+  const std::string one_line(tensors.substr(0, tensors.size() - 1));  // Some problems are the output's.
+  expect_problems(
+      "\n" + one_line,
+      {
+          {"despina { " + when("a", "x") + "}", "only an ensemble can have"},
+          {conditional(stage, skip + when("b", "c")), "has no step 'b'"},
+          {conditional(stage, skip + "condition { step: 'a' writes: 'c' when: 'c' }"), "'a' that writes 'c'"},
+          {conditional(step("a", "x", "p") + step("a", "p", "y"), skip), "2 steps run 'a'; add 'writes'"},
+          {conditional(stage, skip + "condition { step: 'a' }"), "tests nothing"},
+          {conditional(stage, skip + when("a", "q")), "has no tensor 'q'"},
+          {conditional(stage, skip + fallback("q", "x")), "has no tensor 'q'"},
+          {conditional(stage, when("a", "c") + fallback("y", "q")), "has no tensor 'q'"},
+          {conditional(stage, skip + fallback("y", "c")), "already has a fallback"},
+          {conditional(stage, when("a", "c") + fallback("y", "y")), "waits for a cycle"},
+          {conditional(stage, skip + fallback("c", "x")), "'c' is never skipped"},
+          {conditional(stage, when("a", "c")), "output 'y' exists only where 'c' is true"},
+          {conditional(step("a", "x", "p") + step("b", "p", "y"), unless("a", "c")),
+           "output 'y' exists only where 'c' is false"},
+          {conditional(branches, when("a", "c") + unless("b", "x") + fallback("y", "p")),
+           "its fallback 'p' only where 'x' is false"},
+          {conditional(branches, when("a", "c") + when("b", "c") + fallback("y", "p")),
+           "output 'y' exists only where 'c' is true"},
+          {conditional(stage, skip + unless("a", "c")), "step 'a' can never run"},
+      });
+  for (const std::string& valid : {
+           conditional(stage, skip),
+           conditional(branches, when("a", "c") + unless("b", "c") + fallback("y", "p")),
+           conditional(step("a", "x", "p") + step("a", "p", "y"),
+                       "condition { step: 'a' writes: 'p' when: 'c' }" + fallback("y", "x")),
+           conditional(step("a", "x", "dp") + step("b", "x", "y"),
+                       when("a", "c") + when("b", "d") + fallback("y", "p") + fallback("p", "x")),
+       }) {
+    expect_valid(std::string(tensors) + valid);
+  }
+}
+
 TEST(Rules, AMapsEntryIsFoundByItsKey) {
   EXPECT_THAT(problems_in(ModelFolder().read(R"(metric_tags [
       { key: "fine" value: "1" },
@@ -280,18 +337,10 @@ TEST(UnservedSettings, AreFatalOnlyWhereAnswersWouldChange) {
   EXPECT_THAT(
       unserved("max_batch_size: 4 dynamic_batching { preferred_batch_size: 2 } instance_group { count: 2 }"),
       IsEmpty());
-  EXPECT_THAT(unserved("sequence_batching {}"), is("sequence_batching", true));
-  EXPECT_THAT(unserved(ensemble(step("a", "x", "y"))), is("ensemble_scheduling", true));
-  EXPECT_THAT(unserved("input { name: 'r' data_type: TYPE_FP32 dims: -1 allow_ragged_batch: true }"),
-              is("allow_ragged_batch", true));
-  EXPECT_THAT(unserved("batch_output { target_name: 'y' source_input: 'x' }"), is("batch_output", true));
-  EXPECT_THAT(unserved("model_repository_agents { agents { name: 'checksum' } }"),
-              is("model_repository_agents", true));
-  EXPECT_THAT(unserved("dynamic_batching { preserve_ordering: true }"), is("preserve_ordering", false));
-  EXPECT_THAT(unserved("dynamic_batching { default_queue_policy { max_queue_size: 1 } }"),
-              is("default_queue_policy", false));
-  EXPECT_THAT(unserved("instance_group { rate_limiter { priority: 2 } }"), is("rate_limiter", false));
-  EXPECT_THAT(unserved("response_cache { enable: true }"), is("response_cache", false));
+  EXPECT_THAT(unserved("instance_group { host_policy: 'numa0' }"), is("host_policy", false));
+  EXPECT_THAT(
+      unserved("backend: 'tensorrt' input { name: 's' data_type: TYPE_INT32 dims: 1 is_shape_tensor: true }"),
+      is("is_shape_tensor", true));
 }
 
 }  // namespace

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "ensemble/graph.h"
+#include "ensemble/sequence_order.h"
+#include "model/model.h"
+
+namespace despina::ensemble {
+
+/// A model whose work is done by other models. It has no queue and no thread: each request is a `Passage`,
+/// moved on by the threads that bring it and its steps' responses.
+class Ensemble final : public model::Model, public std::enable_shared_from_this<Ensemble> {
+ public:
+  static constexpr std::size_t max_open_requests = 100'000;
+
+  struct Step {
+    model::ModelPtr model;
+    std::optional<std::int64_t> version;  ///< As the config asks for it.
+  };
+
+  Ensemble(model::Identity identity, Graph graph, std::vector<Step> steps, model::Commons& commons);
+
+  void inherit_sequences(Model& predecessor) override;
+  void close() override;
+
+ private:
+  friend class Passage;
+
+  void enqueue(std::span<model::Job> jobs, CallerThread thread) override;
+  Result<> take_room(const model::Job& job);
+  void note_ended(std::size_t bytes);
+
+  const Graph graph_;
+  std::vector<Step> steps_;                  // Emptied by `close`, when no request is open.
+  std::vector<std::size_t> sequence_nodes_;  // Those whose model keeps sequences.
+  std::shared_ptr<SequenceOrder> order_ = std::make_shared<SequenceOrder>();
+
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable idle_;
+  std::size_t open_requests_ = 0;
+  std::size_t open_bytes_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace despina::ensemble

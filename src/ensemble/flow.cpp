@@ -1,0 +1,258 @@
+#include "ensemble/flow.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace despina::ensemble {
+namespace {
+
+auto edges_of(const Graph::Node& node) { return std::views::iota(node.first_input, node.end); }
+
+/// Adds or removes a batch dimension of 1 where a batching and a non-batching model meet.
+Tensor as_read_by(const Graph::Edge& edge, Tensor tensor) {
+  Shape& shape = tensor.shape;
+  if (edge.batched && matches(shape, edge.dims)) {
+    shape.insert(shape.begin(), 1);
+  } else if (!edge.batched && shape.size() == edge.dims.size() + 1 && shape[0] == 1) {
+    shape.erase(shape.begin());
+  }
+  tensor.name = edge.name;
+  return tensor;
+}
+
+}  // namespace
+
+Flow::Flow(const Graph& graph, const Request& request)
+    : graph_(graph), request_(request), nodes_(graph.nodes.size()), edges_(graph.edges.size()) {
+  mark_needed();
+  boost::container::small_vector<Tensor, 4> inputs(request.inputs.begin(), request.inputs.end());
+  write(0, inputs, {}, {});
+}
+
+void Flow::mark_needed() {
+  std::size_t stream = 0;
+  for (std::size_t index = edges_.size(); index-- > 0;) {
+    const Graph::Edge& edge = graph_.edges[index];
+    const bool is_output = edge.reader == nodes_.size() - 1;
+    const bool needed = is_output
+                            ? request_.outputs.empty() ||
+                                  std::ranges::contains(request_.outputs, edge.name, &RequestedOutput::name)
+                            : nodes_[edge.reader].needed;
+    if (!needed) continue;
+    edges_[index].needed = nodes_[edge.writer].needed = true;
+    nodes_[edge.writer].spent = edge.writer == 0;
+
+    const std::size_t source = graph_.nodes[edge.writer].stream;
+    if (!is_output || source == 0) continue;
+    pairs_streams_ = pairs_streams_ || (stream != 0 && stream != source);
+    stream = source;
+  }
+}
+
+void Flow::receive(Call& call, Response&& response) {
+  if (response.last) --open_calls_;
+  if (!nodes_[call.node_].abandoned) call.responses_.push_back(std::move(response));
+}
+
+void Flow::advance(Driver& driver) {
+  if (stopped_) return;
+  for (std::size_t node = 1; node < nodes_.size() - 1; ++node) {
+    if (!nodes_[node].done()) advance_node(node, driver);
+  }
+  gather_answers(driver);
+}
+
+void Flow::advance_node(std::size_t node, Driver& driver) {
+  NodeState& state = nodes_[node];
+  const Graph::Node& shape = graph_.nodes[node];
+  const auto has_room = [&] {
+    return graph_.max_calls_per_step == 0 || state.calls.size() < graph_.max_calls_per_step;
+  };
+  pass_on_responses(node);
+  while (!state.spent && !state.held && has_room() && has_inputs(node)) {
+    Result<> started = within_memory(
+        [&] { return shape.kind == Graph::Kind::step ? start_step(node, driver) : start_fallback(node); });
+    if (!started) state.calls.back().responses_.push_back({.error = std::move(started).error()});
+    pass_on_responses(node);
+  }
+  if (state.spent || std::ranges::none_of(edges_of(shape), [&](auto edge) { return has_run_dry(edge); }))
+    return;
+  state.cut_off = std::ranges::any_of(edges_of(shape), [&](auto edge) { return is_cut_off(edge); });
+  ignore_inputs(node);
+}
+
+bool Flow::has_inputs(std::size_t node) const {
+  return std::ranges::none_of(edges_of(graph_.nodes[node]),
+                              [&](auto edge) { return edges_[edge].tokens.empty(); });
+}
+
+bool Flow::has_run_dry(std::size_t edge) const {
+  return edges_[edge].tokens.empty() && nodes_[graph_.edges[edge].writer].done();
+}
+
+bool Flow::is_cut_off(std::size_t edge) const {
+  return nodes_[graph_.edges[edge].writer].cut_off && has_run_dry(edge);
+}
+
+Flow::Token Flow::take(std::size_t edge) {
+  Token token = std::move(edges_[edge].tokens.front());
+  edges_[edge].tokens.pop_front();
+  return token;
+}
+
+Result<> Flow::start_step(std::size_t node, Driver& driver) {
+  const Graph::Node& step = graph_.nodes[node];
+  Call& call = nodes_[node].calls.emplace_back();
+  boost::container::small_vector<Part, 4> parts;
+  for (const std::size_t edge : edges_of(step)) {
+    Token token = take(edge);
+    call.lineage_.join(std::move(token.lineage));
+    parts.push_back(std::move(token.part));
+  }
+  const auto part_on = [&](std::size_t edge) -> Part& { return parts[edge - step.first_input]; };
+  for (const std::size_t edge : edges_of(step)) {
+    if (edge >= step.first_condition) {
+      part_on(edge).rows = TRY(rows_where(part_on(edge), graph_.edges[edge].wanted, graph_.batched));
+    }
+    if (!part_on(edge).rows.is_all()) call.rows_ = TRY(intersect(call.rows_, part_on(edge).rows));
+  }
+  if (call.rows_.is_none()) {
+    call.responses_.emplace_back();
+    return {};
+  }
+
+  std::vector<Tensor> inputs;
+  inputs.reserve(step.first_condition - step.first_input);
+  for (std::size_t edge = step.first_input; edge < step.first_condition; ++edge) {
+    Part& part = part_on(edge);
+    if (!call.rows_.is_all()) TRY(keep_rows(part, call.rows_));
+    if (part.tensor) inputs.push_back(as_read_by(graph_.edges[edge], *std::move(part.tensor)));
+  }
+  call.node_ = node;
+  driver.call_step(node, call, std::move(inputs), call.lineage_.position(request_.sequence));
+  ++open_calls_;
+  return {};
+}
+
+Result<> Flow::start_fallback(std::size_t node) {
+  Call& call = nodes_[node].calls.emplace_back();
+  Token first = take(graph_.nodes[node].first_input);
+  Token second = take(graph_.nodes[node].first_input + 1);
+  call.lineage_ = std::move(first.lineage);
+  call.lineage_.join(std::move(second.lineage));
+
+  Part whole = TRY(fill_in(std::move(first.part), std::move(second.part)));
+  call.rows_ = std::move(whole.rows);
+  Response response;
+  if (whole.tensor)
+    response.outputs.emplace_back(*std::move(whole.tensor)).name = graph_.nodes[node].outlets[0].name;
+  call.responses_.push_back(std::move(response));
+  return {};
+}
+
+void Flow::pass_on_responses(std::size_t node) {
+  std::list<Call>& calls = nodes_[node].calls;
+  while (!calls.empty() && !calls.front().responses_.empty()) {
+    Call& call = calls.front();
+    Response& response = call.responses_.front();
+    if (response.error) return break_off(node, *std::move(response.error));
+
+    const bool is_bare_end = graph_.nodes[node].decoupled && response.last && response.outputs.empty();
+    if (!is_bare_end) {
+      auto lineage = call.lineage_.after(response, request_.sequence);
+      if (!lineage) return break_off(node, std::move(lineage).error());
+      write(node, response.outputs, call.rows_, *lineage);
+    }
+    if (response.last) {
+      calls.pop_front();
+    } else {
+      call.responses_.pop_front();
+    }
+  }
+}
+
+// An output that is not among `tensors` travels all the same, as one that was left out.
+void Flow::write(std::size_t node, std::span<Tensor> tensors, const Rows& rows, const Lineage& lineage) {
+  for (const Graph::Outlet& outlet : graph_.nodes[node].outlets) {
+    const auto tensor = std::ranges::find(tensors, outlet.name, &Tensor::name);
+    for (const std::size_t edge : outlet.edges) {
+      if (!edges_[edge].needed) continue;
+      Part& part = edges_[edge].tokens.emplace_back(Part{.rows = rows}, lineage).part;
+      if (tensor != tensors.end())
+        part.tensor.emplace(outlet.tensor, tensor->type, tensor->shape, tensor->data);
+    }
+  }
+}
+
+// What the node has written before the error still goes on to the client.
+void Flow::break_off(std::size_t node, Error error) {
+  abandon(node);
+  nodes_[node].cut_off = true;
+  if (!error_) error_ = std::move(error);
+}
+
+// An answer has the next tensor of each wanted output, but for those whose step has given its last.
+void Flow::gather_answers(Driver& driver) {
+  auto wanted =
+      edges_of(graph_.nodes.back()) | std::views::filter([&](auto edge) { return edges_[edge].needed; });
+  const auto is_dry = [&](std::size_t edge) { return has_run_dry(edge); };
+  const auto is_awaited = [&](std::size_t edge) { return edges_[edge].tokens.empty() && !has_run_dry(edge); };
+  const auto is_lost = [&](std::size_t edge) { return is_cut_off(edge); };
+  while (!std::ranges::all_of(wanted, is_dry) && std::ranges::none_of(wanted, is_lost)) {
+    if (std::ranges::any_of(wanted, is_awaited)) return let_streams_drift();
+    Response response;
+    Lineage lineage;
+    for (const std::size_t edge : wanted) {
+      if (edges_[edge].tokens.empty()) continue;
+      Token token = take(edge);
+      lineage.join(std::move(token.lineage));
+      if (!token.part.tensor) continue;
+      response.outputs.push_back(as_read_by(graph_.edges[edge], *std::move(token.part.tensor)));
+    }
+    if (!response.outputs.empty())
+      response.parameters = sequence_parameters(lineage.position(request_.sequence));
+    response.unread = std::move(lineage.unread);
+    driver.answer(std::move(response));
+  }
+  stop();
+}
+
+// One stream may need more of another before it can answer, so neither may be paused for the other's sake.
+void Flow::let_streams_drift() {
+  if (!pairs_streams_) return;
+  for (const std::size_t edge : edges_of(graph_.nodes.back())) {
+    std::list<Token>& waiting = edges_[edge].tokens;
+    if (waiting.size() > max_unpaired_responses) {
+      error_ = fail(Code::too_large,
+                    "more than {} responses with '{}' wait for the other outputs; ask for it alone",
+                    max_unpaired_responses, graph_.edges[edge].name)
+                   .error();
+      return stop();
+    }
+    for (Token& token : waiting | std::views::reverse) {
+      if (!std::exchange(token.lineage.unread, nullptr)) break;
+    }
+  }
+}
+
+void Flow::stop() {
+  stopped_ = true;
+  for (std::size_t node = 0; node < nodes_.size(); ++node) abandon(node);
+}
+
+// A receipt left behind would pause its producer for good.
+void Flow::ignore_inputs(std::size_t node) {
+  nodes_[node].spent = true;
+  for (const std::size_t edge : edges_of(graph_.nodes[node])) edges_[edge] = {};
+}
+
+void Flow::abandon(std::size_t node) {
+  ignore_inputs(node);
+  nodes_[node].abandoned = true;
+  for (Call& call : nodes_[node].calls) {
+    call.lineage_ = {};
+    call.responses_.clear();
+  }
+}
+
+}  // namespace despina::ensemble

@@ -1,0 +1,135 @@
+#include "ensemble/passage.h"
+
+#include <algorithm>
+
+#include "ensemble/ensemble.h"
+#include "ensemble/wave.h"
+#include "model/responder.h"
+#include "telemetry/trace.h"
+
+namespace despina::ensemble {
+
+Passage::Passage(std::shared_ptr<Ensemble> ensemble, model::Job job)
+    : ensemble_(std::move(ensemble)), job_(std::move(job)), flow_(ensemble_->graph_, *job_.request) {
+  if (!ensemble_->graph_.forks) return;
+  siblings_ = {};
+  on_client_cancel_.emplace(job_.request->cancellation, Canceller{siblings_});
+}
+
+void Passage::line_up() {
+  const SequencePosition& sequence = job_.request->sequence;
+  if (!sequence.has_id() || ensemble_->sequence_nodes_.empty()) return;
+  places_ = ensemble_->order_->join(shared_from_this(), sequence.id, ensemble_->sequence_nodes_);
+  for (const SequenceOrder::Place& place : places_) flow_.hold(place.node(), !place.was_first);
+}
+
+bool Passage::tell(News news) {
+  const std::scoped_lock lock(mutex_);
+  inbox_.push_back(std::move(news));
+  return !std::exchange(claimed_, true);
+}
+
+bool Passage::try_release() {
+  const std::scoped_lock lock(mutex_);
+  claimed_ = !inbox_.empty();
+  return !claimed_;
+}
+
+void Passage::on_response(Flow::Call& call, Response&& response) {
+  if (!tell({&call, std::move(response)})) return;
+  Wave wave(CallerThread::keep);  // This thread is a step's, and is not there to run others.
+  wave.add(shared_from_this());
+  wave.run();
+}
+
+void Passage::advance(Wave& wave) {
+  Inbox inbox;
+  {
+    const std::scoped_lock lock(mutex_);
+    inbox.swap(inbox_);
+  }
+  if (!job_.request) return;  // Its turn in a line came as it was leaving.
+  for (News& news : inbox) {
+    if (news.call == nullptr) {
+      flow_.hold(news.node, false);
+    } else {
+      // COMPUTED
+      flow_.receive(*news.call, std::move(news.response));
+    }
+  }
+  wave_ = &wave;
+  flow_.advance(*this);
+  if (flow_.has_ended()) {
+    end();
+  } else if (flow_.has_stopped()) {
+    siblings_.request_stop();
+  }
+}
+
+void Passage::make_way(Wave& wave) {
+  std::erase_if(places_, [&](const SequenceOrder::Place& place) {
+    const std::size_t node = place.node();
+    if (!flow_.is_past(node)) return false;
+    std::shared_ptr<Passage> next = ensemble_->order_->leave(place);
+    if (next && next->tell({.node = node})) wave.add(std::move(next));
+    return true;
+  });
+}
+
+void Passage::call_step(std::size_t node, Flow::Call& call, std::vector<Tensor> inputs,
+                        const SequencePosition& sequence) {
+  const Graph& graph = ensemble_->graph_;
+  const Ensemble::Step& step = ensemble_->steps_[graph.nodes[node].step];
+  const Request& origin = *job_.request;
+  // To cancel a request is to end its sequence, which is for the client to decide. But a stream may not end
+  // by itself.
+  const bool is_spared = step.model->nature().keeps_sequences && !graph.nodes[node].decoupled;
+  const auto own_limit = static_cast<std::uint32_t>(graph.max_calls_per_step);
+  const auto [lower, higher] = std::minmax(own_limit, origin.max_unread_responses);
+
+  auto request = std::make_unique<Request>();
+  request->model = step.model->config().name;
+  request->version = step.version;
+  request->id = origin.id;
+  request->inputs = std::move(inputs);
+  request->outputs = graph.nodes[node].requested;
+  request->parameters = origin.parameters;
+  request->sequence = sequence;
+  request->priority = origin.priority;
+  request->queue_timeout_us = origin.queue_timeout_us;
+  request->deadline = origin.deadline;
+  request->cancellation = graph.forks && !is_spared ? siblings_.get_token() : origin.cancellation;
+  if (origin.trace) request->trace = origin.trace->child();
+  request->accepts_many_responses = graph.nodes[node].decoupled;
+  request->max_unread_responses = lower == 0 ? higher : lower;
+  request->on_response = [self = shared_from_this(), &call](Response&& response) {
+    self->on_response(call, std::move(response));
+  };
+  wave_->post(*step.model, std::move(request));
+}
+
+void Passage::answer(Response response) {
+  if (!ensemble_->config().decoupled) {
+    final_response_ = std::move(response);
+    return;
+  }
+  response.last = false;
+  ensemble_->responder().respond(job_, std::move(response), {job_.arrived, job_.arrived, Clock::now()});
+}
+
+void Passage::end() {
+  on_client_cancel_.reset();
+  if (flow_.error()) {
+    final_response_ = {
+        .error = prefixed(std::format("in ensemble '{}', ", ensemble_->config().name))(*flow_.error())};
+  }
+  // The time in which no step computed counts as waiting.
+  const TimePoint now = Clock::now();
+  const TimePoint started = std::max(job_.arrived, now - computed_);
+  if (!flow_.error()) ensemble_->stats()->record_execution(job_.rows, 1, false, {.infer = now - started});
+  ensemble_->responder().respond(job_, std::move(final_response_), {started, started, now});
+  job_.request.reset();
+  ensemble_->note_ended(job_.bytes());
+}
+
+}  // namespace despina::ensemble
