@@ -23,6 +23,8 @@ HONOURED = """
     --grpc-infer-response-compression-level=medium --log-verbose=2 --log-info=0 --log-warning=0 --log-error=0
     --log-format=ISO8601 --log-file=log --allow-metrics=false --metrics-port=82 --metrics-address=127.0.0.1
     --allow-cpu-metrics=false --metrics-interval-ms=500.5
+    --metrics-config=summary_latencies=true --trace-config=level=TIMESTAMPS --trace-file=trace
+    --trace-level=TIMESTAMPS --trace-rate=10 --trace-count=10 --trace-log-frequency=10
 """
 IGNORED = """
     --repository-poll-secs=5 --model-load-retry-count=2 --repoagent-directory=agents --cache-directory=caches
@@ -33,8 +35,6 @@ IGNORED = """
     --grpc-keepalive-permit-without-calls=true --grpc-http2-max-pings-without-data=5
     --grpc-http2-min-recv-ping-interval-without-data=100 --grpc-http2-max-ping-strikes=5
     --grpc-max-connection-age=1000 --grpc-max-connection-age-grace=1000 --allow-gpu-metrics=true
-    --metrics-config=summary_latencies=true --trace-config=level=TIMESTAMPS --trace-file=trace
-    --trace-level=TIMESTAMPS --trace-rate=10 --trace-count=10 --trace-log-frequency=10
     --pinned-memory-pool-byte-size=1024 --cuda-memory-pool-byte-size=0:1024 --cuda-virtual-address-size=0:1024
     --min-supported-compute-capability=7.5 --enable-peer-access=true --model-load-gpu-limit=0:0.5
     --buffer-manager-thread-count=2 --host-policy=cpu,numa-node=0 --sagemaker-port=8080

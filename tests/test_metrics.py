@@ -5,7 +5,7 @@ import math
 import re
 
 import pytest
-from support.metrics import families, metric, wait_until_queued
+from support.metrics import buckets, families, metric, wait_until_queued
 from support.scripted import Gate, mirror, scripted, serve, write_model
 from support.server import wait_until
 from support.wire_grpc import failure, open_stub, request
@@ -64,15 +64,6 @@ def test_counters_agree_with_what_was_sent_and_with_the_statistics(server):
         metric(server, "nv_inference_request_duration_us", model="busy")
         == stats["inference_stats"]["success"]["ns"] // 1000
     )
-
-
-def buckets(server, name, **labels):
-    samples = families(server)[name].samples
-    return {
-        float(s.labels["le"]): s.value
-        for s in samples
-        if "le" in s.labels and labels.items() <= s.labels.items()
-    }
 
 
 @pytest.mark.parametrize("phase", PHASES)
@@ -149,10 +140,10 @@ LINES = {
 }
 
 
-def log_of_a_forger(tmp_path, *flags):
+def log_of_a_forger(tmp_path, *flags, **options):
     """The lines of a server whose client put FORGERY wherever it could."""
     with (
-        serve(tmp_path, {"model": scripted()}, "--log-verbose=1", *flags) as server,
+        serve(tmp_path, {"model": scripted()}, "--log-verbose=1", *flags, **options) as server,
         open_stub(server.grpc) as stub,
     ):
         stub.ModelInfer(request("model", [1], id=FORGERY))
@@ -171,6 +162,16 @@ def test_text_logs_carry_request_ids_and_keep_a_clients_text_on_its_line(tmp_pat
     assert any(text.startswith(f"[request id: {FORGERY}] 'model' version 1 answered") for text in messages)
     assert f"[request id: second] 'model' version 1 failed: {FORGERY}" in messages
     assert any(text.startswith("[request id: third] unexpected inference output") for text in messages)
+
+
+def test_without_quotes_a_clients_text_still_keeps_to_its_line(tmp_path):
+    lines, _ = log_of_a_forger(tmp_path, environment={"TRITON_SERVER_ESCAPE_LOG_MESSAGES": "0"})
+    assert any(line.endswith("] successfully loaded 'model'") for line in lines)
+    assert any(
+        line.endswith(r'failed: x"\x0aE0101 00:00:00.000000 1 fake.cpp:1] "forged\x0d\x1b[31m')
+        for line in lines
+    )
+    assert not any(line.startswith("E0101 00:00:00.000000") for line in lines)
 
 
 def test_a_json_log_is_json_to_its_last_line_and_has_request_ids(tmp_path):

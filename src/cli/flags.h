@@ -13,6 +13,9 @@ std::vector<Flag> scheduling_flags(Settings& settings);
 std::vector<Flag> network_flags(Settings& settings);
 std::vector<Flag> telemetry_flags(Settings& settings);
 
+/// Follows the flags, with what depends on several of them or on variables of the environment.
+Result<> finish_telemetry_settings(Settings& settings, const Environment& environment);
+
 /// Triton's flags that despina accepts but does not act on, or refuses by name.
 std::vector<Flag> inert_flags(std::vector<std::string>& notices);
 

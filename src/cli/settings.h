@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/flag_parser.h"
+#include "cli/trace_config.h"
 #include "net/network.h"
 #include "server/server.h"
 
@@ -21,6 +22,7 @@ struct Port {
 struct Settings {
   server::Options server;
   telemetry::LogOptions log;
+  TraceFlags trace_flags;
 
   std::string host = "127.0.0.1";
   Port http{8000};

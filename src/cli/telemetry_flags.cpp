@@ -4,10 +4,10 @@
 namespace despina::cli {
 namespace {
 
-Action set_verbosity(bool& verbose) {
-  return [&verbose](std::string_view text) -> Result<> {
+Action set_verbosity(std::uint32_t& verbosity) {
+  return [&verbosity](std::string_view text) -> Result<> {
     const std::optional<int> level = parse_number<int>(text);
-    verbose = level ? *level > 0 : TRY(parse_boolean(text));
+    verbosity = level ? std::max(*level, 0) : TRY(parse_boolean(text));
     return {};
   };
 }
@@ -23,10 +23,55 @@ Action set_milliseconds(Duration& target) {
   };
 }
 
+Result<std::vector<telemetry::Quantile>> parse_quantiles(std::string_view text) {
+  const auto is_share = [](std::optional<double> number) { return number >= 0 && number <= 1; };
+  std::vector<telemetry::Quantile> quantiles;
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string_view pair(part);
+    const std::size_t colon = pair.find(':');
+    const auto rank = parse_number<double>(trim(pair.substr(0, colon)));
+    const auto error = parse_number<double>(trim(pair.substr(colon + 1)));
+    if (colon == std::string_view::npos || !is_share(rank) || !is_share(error)) {
+      return fail(Code::invalid_argument, "'{}' is not like QUANTILE:ERROR, each from 0 to 1", pair);
+    }
+    // Prometheus rejects a page that has one series twice.
+    if (std::ranges::contains(quantiles, *rank, &telemetry::Quantile::rank)) {
+      return fail(Code::invalid_argument, "the quantile {} is given twice", *rank);
+    }
+    quantiles.push_back({*rank, *error});
+  }
+  return quantiles;
+}
+
+Action configure_metrics(telemetry::MetricsOptions& metrics, std::vector<std::string>& notices) {
+  return [&](std::string_view text) -> Result<> {
+    const auto [name, value] = TRY(split_setting(text));
+    const auto turn = [&](bool& target) -> Result<> {
+      target = value == "true";
+      if (target || value == "false") return {};
+      return fail(Code::invalid_argument, "{} is '{}', and must be true or false", name, value);
+    };
+    if (name == "counter_latencies") return turn(metrics.latency_counters);
+    if (name == "histogram_latencies") return turn(metrics.latency_histograms);
+    if (name == "summary_latencies") return turn(metrics.latency_summaries);
+    if (name == "summary_quantiles") {
+      metrics.quantiles = TRY(parse_quantiles(value));
+    } else {
+      notices.push_back(std::format("--metrics-config {} is ignored: there is no such setting", name));
+    }
+    return {};
+  };
+}
+
 }  // namespace
 
 std::vector<Flag> telemetry_flags(Settings& settings) {
   using enum telemetry::LogOptions::Format;
+  const auto deprecated = [&](const char* flag, const char* setting) {
+    return Flag{flag, "VALUE", "", just([&settings, setting](std::string_view value) {
+                  settings.trace_flags.deprecated.emplace_back(setting, value);
+                })};
+  };
   return {
       {"allow-metrics", "BOOL", "Serve /metrics (true)", set(settings.metrics.enabled)},
       {"metrics-port", "N", "(8002)", set(settings.metrics.number, 0)},
@@ -35,14 +80,33 @@ std::vector<Flag> telemetry_flags(Settings& settings) {
        set(settings.server.metrics.machine_gauges)},
       {"metrics-interval-ms", "N", "Shortest time over which CPU use is averaged (2000)",
        set_milliseconds(settings.server.metrics.interval)},
-      {"log-verbose", "N", "Above 0, log every request (0)", set_verbosity(settings.log.verbose)},
+      {"metrics-config", "NAME=VALUE",
+       "counter_latencies, histogram_latencies, summary_latencies, summary_quantiles",
+       configure_metrics(settings.server.metrics, settings.notices)},
+      {"log-verbose", "N", "Above 0, log every request (0)", set_verbosity(settings.log.verbosity)},
       {"log-info", "BOOL", "(true)", set(settings.log.info)},
       {"log-warning", "BOOL", "(true)", set(settings.log.warning)},
       {"log-error", "BOOL", "(true)", set(settings.log.error)},
       {"log-format", "FORMAT", "default, ISO8601 or json",
        choose(settings.log.format, {{"default", standard}, {"ISO8601", iso8601}, {"json", json}})},
       {"log-file", "FILE", "Append the log here instead of standard error", set_text(settings.log.file)},
+      {"allow-log-settings", "BOOL", "Let clients change the log's levels and format (false)",
+       set(settings.log.allow_updates)},
+      {"trace-config", "[MODE,]NAME=VALUE", "Set up tracing, and let clients change it",
+       add_setting(settings.trace_flags.config)},
+      deprecated("trace-file", "triton,file"),
+      deprecated("trace-level", "level"),
+      deprecated("trace-rate", "rate"),
+      deprecated("trace-count", "count"),
+      deprecated("trace-log-frequency", "triton,log-frequency"),
   };
+}
+
+Result<> finish_telemetry_settings(Settings& settings, const Environment& environment) {
+  const char* escape = environment("TRITON_SERVER_ESCAPE_LOG_MESSAGES");
+  settings.log.quote = escape == nullptr || std::string_view(escape) != "0";
+  settings.server.tracing = TRY(read_trace_options(settings.trace_flags, environment, settings.notices));
+  return {};
 }
 
 }  // namespace despina::cli

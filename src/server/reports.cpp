@@ -1,17 +1,18 @@
 #include "server/reports.h"
 
+#include "telemetry/metrics_page.h"
+
 namespace despina::server {
 
 using repository::ModelPtr;
 
-Result<std::vector<telemetry::ModelReport>> statistics(const Server& server, ModelRef model) {
+Result<std::vector<VersionStatistics>> statistics(const Server& server, ModelRef model) {
   const std::optional<std::int64_t> version = TRY(parse_version(model.version));
   const std::vector<ModelPtr> ready = server.repository().ready_versions(model.name);
-  std::vector<telemetry::ModelReport> reports;
+  std::vector<VersionStatistics> reports;
   for (const ModelPtr& each : ready) {
     if (!model.name.empty() && version && each->version() != *version) continue;
-    reports.push_back(
-        {each->config().name, each->version(), each->config().metric_tags, each->stats()->snapshot()});
+    reports.push_back({each->config().name, each->version(), each->stats()->statistics()});
   }
   if (model.name.empty() || !reports.empty()) return reports;
   if (ready.empty()) return fail(Code::invalid_argument, "requested model '{}' is not available", model.name);
@@ -19,9 +20,27 @@ Result<std::vector<telemetry::ModelReport>> statistics(const Server& server, Mod
 }
 
 std::string metrics_page(Server& server) {
-  return telemetry::metrics_page(*statistics(server, {}), server.options().metrics.machine_gauges
-                                                              ? std::optional(server.machine().read())
-                                                              : std::nullopt);
+  const Options& options = server.options();
+  telemetry::ServerReport report{.lost_traces = server.tracer().lost()};
+  if (options.metrics.machine_gauges) report.machine = server.machine().read();
+  for (const ModelPtr& model : server.repository().ready_versions({})) {
+    const config::ModelConfig& config = model->config();
+    report.models.push_back({.name = config.name,
+                             .version = model->version(),
+                             .name_space = model->name_space(),
+                             .tags = config.metric_tags,
+                             .caches = config.cache_responses && options.scheduling.response_cache_bytes > 0,
+                             .stats = model->stats()});
+  }
+  return telemetry::metrics_page(report, options.metrics);
+}
+
+Result<telemetry::TraceValues> update_trace_settings(Server& server, std::string_view model,
+                                                     const telemetry::TraceValues& changes) {
+  if (!model.empty() && server.repository().ready_versions(model).empty()) {
+    return fail(Code::invalid_argument, "Request for unknown model : {}", model);
+  }
+  return server.tracer().update_settings(model, changes);
 }
 
 }  // namespace despina::server

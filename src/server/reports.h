@@ -1,16 +1,27 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "server/server.h"
-#include "telemetry/metrics_page.h"
+#include "telemetry/model_stats.h"
 
 namespace despina::server {
 
+struct VersionStatistics {
+  std::string name;
+  std::int64_t version = 0;
+  telemetry::Statistics counts;
+};
+
 /// For one version, all of a model's if the version is empty, or all models' if the name is too.
-Result<std::vector<telemetry::ModelReport>> statistics(const Server& server, ModelRef model);
+Result<std::vector<VersionStatistics>> statistics(const Server& server, ModelRef model);
 
 std::string metrics_page(Server& server);
+
+/// As `Tracer::update_settings`, for the server or for a model that is ready.
+Result<telemetry::TraceValues> update_trace_settings(Server& server, std::string_view model,
+                                                     const telemetry::TraceValues& changes);
 
 }  // namespace despina::server

@@ -1,2 +1,3 @@
 find_library(PROMETHEUS_CORE_LIBRARY prometheus-cpp-core REQUIRED)
-despina_folder(despina_tensor nlohmann_json::nlohmann_json ${PROMETHEUS_CORE_LIBRARY})
+find_package(OpenSSL REQUIRED)
+despina_folder(despina_tensor nlohmann_json::nlohmann_json ${PROMETHEUS_CORE_LIBRARY} OpenSSL::SSL)

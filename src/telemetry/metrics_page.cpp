@@ -8,6 +8,8 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include "telemetry/summaries.h"
+
 namespace despina::telemetry {
 namespace {
 
@@ -27,6 +29,9 @@ class Page {
   }
   void histogram(const char* name, const char* help, const Labels& labels, ClientMetric::Histogram value) {
     series(name, help, MetricType::Histogram, labels).histogram = std::move(value);
+  }
+  void summary(const char* name, const char* help, const Labels& labels, ClientMetric::Summary value) {
+    series(name, help, MetricType::Summary, labels).summary = std::move(value);
   }
   std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
 
@@ -51,21 +56,29 @@ Labels with(Labels labels, const char* name, std::string value) {
 
 Labels labels_of(const ModelReport& model) {
   Labels labels{{"model", model.name}, {"version", std::to_string(model.version)}};
+  if (!model.name_space.empty()) labels.emplace("namespace", model.name_space);
   for (const auto& [name, value] : model.tags) labels.emplace("_" + name, value);
   return labels;
 }
 
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
-ClientMetric::Histogram in_seconds(const DurationHistogram& durations) {
-  ClientMetric::Histogram histogram{.sample_count = durations.tally.count,
-                                    .sample_sum = seconds(durations.tally.total)};
-  std::uint64_t so_far = 0;
-  for (const auto [count, bound] : std::views::zip(durations.buckets, DurationHistogram::bounds_us)) {
-    histogram.bucket.push_back({so_far += count, static_cast<double>(bound) / 1e6});
+std::int64_t microseconds(const Tally& tally) { return tally.total / std::chrono::microseconds(1); }
+
+/// `buckets` has one more entry than `bounds`, for all that lies above them.
+ClientMetric::Histogram cumulative(auto&& bounds, std::span<const std::uint64_t> buckets, double sum) {
+  ClientMetric::Histogram histogram{.sample_sum = sum};
+  for (const auto [count, bound] : std::views::zip(buckets, bounds)) {
+    histogram.bucket.push_back({histogram.sample_count += count, bound});
   }
-  histogram.bucket.push_back({histogram.sample_count, no_bound});
+  histogram.bucket.push_back({histogram.sample_count += buckets.back(), no_bound});
   return histogram;
+}
+
+ClientMetric::Histogram in_seconds(const DurationHistogram& durations) {
+  const auto as_seconds = [](std::int64_t us) { return static_cast<double>(us) / 1e6; };
+  return cumulative(DurationHistogram::bounds_us | std::views::transform(as_seconds), durations.buckets,
+                    seconds(durations.tally.total));
 }
 
 ClientMetric::Histogram batch_sizes(const ModelCounts& counts) {
@@ -102,10 +115,10 @@ void add_counts(Page& page, const Labels& labels, const ModelCounts& counts) {
   }
 }
 
-void add_durations(Page& page, const Labels& labels, const ModelCounts& counts) {
+void add_durations(Page& page, const Labels& labels, const ModelCounts& counts, bool with_counters) {
   const auto add = [&](const char* phase, const char* counter, const char* help,
                        const DurationHistogram& times) {
-    page.counter(counter, help, labels, times.tally.total / std::chrono::microseconds(1));
+    if (with_counters) page.counter(counter, help, labels, microseconds(times.tally));
     page.histogram("despina_phase_seconds", "Time that an answered request spent in each phase",
                    with(labels, "phase", phase), in_seconds(times));
   };
@@ -120,18 +133,61 @@ void add_durations(Page& page, const Labels& labels, const ModelCounts& counts) 
       counts.compute.output);
 }
 
+void add_cache_counts(Page& page, const Labels& labels, const ModelCounts& counts) {
+  page.counter("nv_cache_num_hits_per_model", "Requests that the cache answered", labels,
+               counts.cache_hit.count);
+  page.counter("nv_cache_num_misses_per_model", "Requests that the cache lacked", labels,
+               counts.cache_miss.count);
+  page.counter("nv_cache_hit_duration_per_model", "Microseconds looking up hits, summed", labels,
+               microseconds(counts.cache_hit));
+  page.counter("nv_cache_miss_duration_per_model", "Microseconds looking up and storing misses, summed",
+               labels, microseconds(counts.cache_miss));
+}
+
+void add_summaries(Page& page, const Labels& labels, const Summaries& summaries, bool caches) {
+  const auto add = [&](Latency latency, const char* name, const char* help) {
+    page.summary(name, help, labels, summaries.collect(latency).summary);
+  };
+  add(Latency::queue, "nv_inference_queue_summary_us", "Microseconds in the queue");
+  add(Latency::compute_input, "nv_inference_compute_input_summary_us", "Microseconds gathering inputs");
+  add(Latency::compute_infer, "nv_inference_compute_infer_summary_us", "Microseconds in the engine");
+  add(Latency::compute_output, "nv_inference_compute_output_summary_us", "Microseconds preparing outputs");
+  if (caches) {
+    add(Latency::cache_hit, "nv_cache_hit_summary_per_model", "Microseconds looking up a hit");
+    add(Latency::cache_miss, "nv_cache_miss_summary_per_model", "Microseconds looking up and storing a miss");
+  } else {
+    add(Latency::request, "nv_inference_request_summary_us", "Microseconds from arrival to answer");
+  }
+}
+
+void add_model(Page& page, const ModelReport& model, const MetricsOptions& options) {
+  const Labels labels = labels_of(model);
+  const ModelCounts counts = model.stats->snapshot();
+  add_counts(page, labels, counts);
+  add_durations(page, labels, counts, options.latency_counters);
+  if (options.latency_counters && model.caches) add_cache_counts(page, labels, counts);
+  if (options.latency_histograms) {
+    const auto& [bounds, buckets, sum] = counts.first_response;
+    page.histogram("nv_inference_first_response_histogram_ms",
+                   "Whole milliseconds to a request's first response", labels,
+                   cumulative(bounds, buckets, static_cast<double>(sum)));
+  }
+  if (const Summaries* summaries = model.stats->summaries())
+    add_summaries(page, labels, *summaries, model.caches);
+}
+
 }  // namespace
 
-std::string metrics_page(std::span<const ModelReport> models, const std::optional<MachineLoad>& machine) {
+std::string metrics_page(const ServerReport& server, const MetricsOptions& options) {
   Page page;
-  for (const ModelReport& model : models) {
-    const Labels labels = labels_of(model);
-    add_counts(page, labels, model.counts);
-    add_durations(page, labels, model.counts);
+  for (const ModelReport& model : server.models) add_model(page, model, options);
+  if (server.lost_traces) {
+    page.counter("despina_lost_traces_total", "Traces that could not be written or sent", {},
+                 *server.lost_traces);
   }
   page.gauge("nv_pinned_memory_pool_total_bytes", "Size of the pinned pool, which only GPUs need", {}, 0);
   page.gauge("nv_pinned_memory_pool_used_bytes", "Pinned memory in use", {}, 0);
-  if (machine) {
+  if (const auto& machine = server.machine) {
     page.gauge("nv_cpu_utilization", "Busy share of the machine's CPUs", {}, machine->cpu_utilization);
     page.gauge("nv_cpu_memory_total_bytes", "The machine's memory", {}, machine->memory_total_bytes);
     page.gauge("nv_cpu_memory_used_bytes", "The machine's memory in use", {}, machine->memory_used_bytes);

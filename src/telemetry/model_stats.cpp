@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "telemetry/summaries.h"
+
 namespace despina::telemetry {
 namespace {
 
@@ -14,6 +16,14 @@ void add(Compute<Sum>& sums, const Compute<Duration>& sample) {
   sums.output.add(sample.output);
 }
 
+Tally operator-(const Tally& a, const Tally& b) { return {a.count - b.count, a.total - b.total}; }
+Tally operator-(const DurationHistogram& a, const DurationHistogram& b) { return a.tally - b.tally; }
+
+template <class Sum>
+Compute<Tally> operator-(const Compute<Sum>& a, const Compute<Sum>& b) {
+  return {a.input - b.input, a.infer - b.infer, a.output - b.output};
+}
+
 }  // namespace
 
 void DurationHistogram::add(Duration sample) {
@@ -22,17 +32,73 @@ void DurationHistogram::add(Duration sample) {
   ++buckets[std::ranges::lower_bound(bounds_us, us) - bounds_us.begin()];
 }
 
+void MillisecondHistogram::add(Duration sample) {
+  const std::int64_t ms = sample / std::chrono::milliseconds(1);
+  sum += ms;
+  ++buckets[std::ranges::lower_bound(bounds, static_cast<double>(ms)) - bounds.begin()];
+}
+
+ModelStats::ModelStats(const MetricsOptions& options)
+    : times_first_response_(options.latency_histograms),
+      summaries_(options.latency_summaries ? std::make_unique<Summaries>(options.quantiles) : nullptr) {}
+
+ModelStats::~ModelStats() = default;
+
+void ModelStats::configure(bool decoupled, std::vector<double> first_response_bounds_ms) {
+  const std::scoped_lock lock(mutex_);
+  decoupled_ = decoupled;
+  if (first_response_bounds_ms != counts_.first_response.bounds) {
+    counts_.first_response = {std::move(first_response_bounds_ms)};
+  }
+}
+
 void ModelStats::record_load(Duration time) {
   const std::scoped_lock lock(mutex_);
   counts_.load_time = time;
 }
 
-void ModelStats::record_success(std::int64_t rows, Duration queued, const Compute<Duration>& compute) {
-  const std::scoped_lock lock(mutex_);
-  counts_.rows += rows;
-  counts_.success.add(queued + compute.input + compute.infer + compute.output);
+void ModelStats::count_answer(Duration total, Duration queued) {
+  counts_.success.add(total);
   counts_.queue.add(queued);
+  if (times_first_response_ && !decoupled_) counts_.first_response.add(total);
+}
+
+void ModelStats::record_success(std::int64_t rows, Duration queued, const Compute<Duration>& compute) {
+  const Duration total = queued + compute.input + compute.infer + compute.output;
+  if (summaries_) {
+    summaries_->add(Latency::request, total);
+    summaries_->add(Latency::queue, queued);
+    summaries_->add(Latency::compute_input, compute.input);
+    summaries_->add(Latency::compute_infer, compute.infer);
+    summaries_->add(Latency::compute_output, compute.output);
+  }
+  const std::scoped_lock lock(mutex_);
+  count_answer(total, queued);
+  counts_.rows += rows;
   add(counts_.compute, compute);
+}
+
+void ModelStats::record_cache_hit(Duration total, Duration lookup) {
+  const Duration queued = total - lookup;
+  if (summaries_) {
+    summaries_->add(Latency::queue, queued);
+    summaries_->add(Latency::cache_hit, lookup);
+  }
+  const std::scoped_lock lock(mutex_);
+  count_answer(total, queued);
+  counts_.cache_hit.add(lookup);
+}
+
+void ModelStats::record_cache_miss(Duration lookup_and_insert) {
+  if (summaries_) summaries_->add(Latency::cache_miss, lookup_and_insert);
+  const std::scoped_lock lock(mutex_);
+  counts_.cache_miss.add(lookup_and_insert);
+}
+
+void ModelStats::record_first_response(Duration since_arrival) {
+  if (!times_first_response_) return;
+  const std::scoped_lock lock(mutex_);
+  counts_.first_response.add(since_arrival);
 }
 
 void ModelStats::record_failure(Failure reason, Duration total) {
@@ -53,6 +119,32 @@ void ModelStats::record_execution(std::int64_t rows, int width, bool on_caller_t
   constexpr std::int64_t largest_exact = 1024;
   const auto rounded = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows)));
   add(counts_.by_batch_size[rows <= largest_exact ? rows : rounded], compute);
+}
+
+void ModelStats::restart_statistics() {
+  const std::scoped_lock lock(mutex_);
+  counts_.last_inference_ms = 0;
+  at_restart_ = counts_;
+}
+
+Statistics ModelStats::statistics() const {
+  const std::scoped_lock lock(mutex_);
+  Statistics since{.last_inference_ms = counts_.last_inference_ms,
+                   .rows = counts_.rows - at_restart_.rows,
+                   .executions = counts_.executions - at_restart_.executions,
+                   .success = counts_.success - at_restart_.success,
+                   .fail = counts_.fail - at_restart_.fail,
+                   .queue = counts_.queue - at_restart_.queue,
+                   .compute = counts_.compute - at_restart_.compute,
+                   .cache_hit = counts_.cache_hit - at_restart_.cache_hit,
+                   .cache_miss = counts_.cache_miss - at_restart_.cache_miss,
+                   .by_batch_size = counts_.by_batch_size};
+  for (const auto& [rows, earlier] : at_restart_.by_batch_size) {
+    Compute<Tally>& runs = since.by_batch_size[rows];
+    runs = runs - earlier;
+    if (runs.infer.count == 0) since.by_batch_size.erase(rows);
+  }
+  return since;
 }
 
 ModelCounts ModelStats::snapshot() const {

@@ -5,12 +5,16 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <vector>
 
 #include "base/clock.h"
 #include "telemetry/metrics_options.h"
 
 namespace despina::telemetry {
+
+class Summaries;
 
 struct Tally {
   std::uint64_t count = 0;
@@ -31,6 +35,15 @@ struct DurationHistogram {
 
   Tally tally;
   std::array<std::uint64_t, bounds_us.size() + 1> buckets{};  ///< Not cumulative; the last has no bound.
+
+  void add(Duration sample);
+};
+
+/// A histogram of whole milliseconds, whose bounds a model's config chooses.
+struct MillisecondHistogram {
+  std::vector<double> bounds;                                                          ///< Ascending.
+  std::vector<std::uint64_t> buckets = std::vector<std::uint64_t>(bounds.size() + 1);  ///< Not cumulative.
+  std::int64_t sum = 0;
 
   void add(Duration sample);
 };
@@ -59,34 +72,68 @@ struct ModelCounts {
   Compute<DurationHistogram> compute;
   Tally fail;
   std::array<std::uint64_t, 4> failures{};  ///< By `Failure`.
+  Tally cache_hit;
+  Tally cache_miss;
+  MillisecondHistogram first_response;
 
   std::map<std::int64_t, Compute<Tally>> by_batch_size;
   std::map<int, std::uint64_t> executions_by_width;
 };
 
+/// What the statistics routes tell: the counts since the version was last built.
+struct Statistics {
+  std::uint64_t last_inference_ms = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t executions = 0;
+  Tally success;
+  Tally fail;
+  Tally queue;
+  Compute<Tally> compute;
+  Tally cache_hit;
+  Tally cache_miss;
+  std::map<std::int64_t, Compute<Tally>> by_batch_size;
+};
+
 /// Safe to call from any thread.
 class ModelStats {
  public:
+  explicit ModelStats(const MetricsOptions& options = {});
+  ~ModelStats();
+
+  /// Takes what a config says of counting. Other bounds than before empty the histogram.
+  void configure(bool decoupled, std::vector<double> first_response_bounds_ms);
+
   void record_load(Duration time);
   void record_success(std::int64_t rows, Duration queued, const Compute<Duration>& compute);
   void record_failure(Failure reason, Duration total);
   void record_execution(std::int64_t rows, int width, bool on_caller_thread,
                         const Compute<Duration>& compute);
   /// A request that the response cache answered, in place of `record_success`.
-  void record_cache_hit(Duration /*total*/, Duration /*lookup*/) {}
-  void record_cache_miss(Duration /*lookup_and_insert*/) {}
-  void record_first_response(Duration /*since_arrival*/) {}
+  void record_cache_hit(Duration total, Duration lookup);
+  void record_cache_miss(Duration lookup_and_insert);
+  /// Only for a decoupled model: any other's first response is its success.
+  void record_first_response(Duration since_arrival);
   void add_pending(std::int64_t requests) { pending_.fetch_add(requests, std::memory_order_relaxed); }
 
   /// For a version that was rebuilt: its statistics start again, while its metrics go on.
-  void restart_statistics() {}
+  void restart_statistics();
 
   ModelCounts snapshot() const;
+  Statistics statistics() const;
+  /// Null unless the options ask for them.
+  const Summaries* summaries() const { return summaries_.get(); }
 
  private:
+  void count_answer(Duration total, Duration queued);
+
+  const bool times_first_response_;
+  const std::unique_ptr<Summaries> summaries_;
   std::atomic<std::int64_t> pending_ = 0;
+
   mutable std::mutex mutex_;
+  bool decoupled_ = false;
   ModelCounts counts_;
+  ModelCounts at_restart_;  // Subtracted on reading, so that a request is counted only once.
 };
 
 }  // namespace despina::telemetry

@@ -44,7 +44,7 @@ class Trace {
   virtual void note_tensors(Flow flow, std::span<const Tensor> tensors) = 0;
   virtual void note_failure(std::string_view message) = 0;
 
-  /// The trace of a request that this one causes, such as an ensemble's step.
+  /// The trace of a request that this one causes, such as an ensemble's step. Null if there are too many.
   virtual std::shared_ptr<Trace> child() = 0;
 };
 

@@ -25,6 +25,15 @@ def metric(server, name, **labels):
     return sum(values)
 
 
+def buckets(server, name, **labels):
+    samples = families(server)[name].samples
+    return {
+        float(s.labels["le"]): s.value
+        for s in samples
+        if "le" in s.labels and labels.items() <= s.labels.items()
+    }
+
+
 def wait_until_queued(server, model, count):
     wait_until(
         lambda: metric(server, "nv_inference_pending_request_count", model=model) == count,

@@ -1,0 +1,11 @@
+#include "telemetry/json_string.h"
+
+#include <nlohmann/json.hpp>
+
+namespace despina::telemetry {
+
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace despina::telemetry
