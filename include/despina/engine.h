@@ -109,12 +109,22 @@ typedef struct DespinaParameter {
 typedef struct DespinaRequest {
   size_t struct_size;
   const char* id;
-  const DespinaTensor* const* inputs; /* In the config's order, less optional ones left out. */
+  /* In the config's order, less optional ones left out; then a sequence's controls and states. */
+  const DespinaTensor* const* inputs;
   size_t input_count;
   const char* const* output_names; /* The outputs wanted. Others are dropped. */
   size_t output_count;
   const DespinaParameter* const* parameters;
   size_t parameter_count;
+  /* Its place in a sequence, whose id is a number or a name. All zero outside of one, in a request that only
+   * fills an idle slot, and in a merged request. */
+  uint64_t sequence_number;
+  const char* sequence_name;
+  bool sequence_start;
+  bool sequence_end;
+  /* The place in its instance that the sequence holds. No call says that a sequence has idled out, so keep
+   * state by slot and not by id. */
+  size_t slot;
 } DespinaRequest;
 
 typedef struct DespinaResponse {
@@ -194,7 +204,7 @@ typedef struct DespinaModelTraits {
   const DespinaTensorSpec* const* outputs;
   size_t output_count;
   /* The host joins a batch along the first dimension into one request, and cuts the outputs apart.
-   * Such a request has no parameters. */
+   * Such a request has no parameters. A ragged input comes flat, and `batch_input`s follow the others. */
   bool merged;
   /* Runs leave no trace, so the host may split a request, run it again, and choose the instance count. */
   bool stateless;
@@ -247,6 +257,13 @@ typedef struct DespinaHost {
   void (*infer)(DespinaContext* context, const char* model, int64_t version, const DespinaRequest* request,
                 DespinaSink* parent, size_t parent_request,
                 void (*callback)(void* user, const DespinaResponse* response), void* user);
+
+  /* Whether the reader of a decoupled model keeps up. If not, give that request no response until
+   * `resume` is called, which is once, on any thread, when the reader has caught up or left. */
+  bool (*has_room)(DespinaSink* sink, size_t request, void (*resume)(void* user), void* user);
+  /* In place of a last response, for an `iterative_sequence`: the request comes again in a later batch,
+   * with no start flag. Not for merged requests. */
+  void (*requeue)(DespinaSink* sink, size_t request);
 } DespinaHost;
 
 typedef struct DespinaEngine {

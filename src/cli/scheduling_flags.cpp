@@ -2,12 +2,46 @@
 #include "cli/flags.h"
 
 namespace despina::cli {
+namespace {
+
+Action set_cache(std::size_t& bytes) {
+  return [&bytes](std::string_view text) -> Result<> {
+    constexpr std::string_view size_of_local = "local,size=";
+    if (text.starts_with(size_of_local)) return set(bytes, 1)(text.substr(size_of_local.size()));
+    if (text.starts_with("redis,"))
+      return fail(Code::unsupported, "despina does not support the Redis cache");
+    return fail(Code::invalid_argument, "'{}' is not local,size=BYTES", text);
+  };
+}
+
+Action add_resource_pool(std::map<std::string, std::uint32_t>& pools) {
+  return [&pools](std::string_view text) -> Result<> {
+    const auto parts = text | std::views::split(':') | std::ranges::to<std::vector<std::string>>();
+    const auto size = parts.size() >= 2 ? parse_number<std::uint32_t>(parts[1]) : std::nullopt;
+    const auto device = parts.size() == 3 ? parse_number<int>(parts[2]) : 0;
+    if (parts.size() > 3 || !size || !device || parts[0].empty()) {
+      return fail(Code::invalid_argument, "'{}' is not NAME:COUNT or NAME:COUNT:DEVICE", text);
+    }
+    // Instances on the CPU count as being on device 0.
+    if (*device <= 0) pools[parts[0]] = *size;
+    return {};
+  };
+}
+
+}  // namespace
 
 std::vector<Flag> scheduling_flags(Settings& settings) {
   model::Options& scheduling = settings.server.scheduling;
   return {
       {"threads", "N", "Cores that all models share (those the process may use)",
        set(scheduling.cores, 1, 4096)},
+      {"cache-config", "local,size=BYTES", "A response cache, for the models that enable it",
+       set_cache(scheduling.response_cache_bytes)},
+      {"response-cache-byte-size", "BYTES", "", set(scheduling.response_cache_bytes, 0)},
+      {"rate-limit", "MODE", "execution_count makes instances wait for their resources (off)",
+       choose(scheduling.rate_limit, {{"execution_count", true}, {"off", false}})},
+      {"rate-limit-resource", "NAME:COUNT", "A resource's size (its largest demand); repeatable",
+       add_resource_pool(scheduling.resource_pools)},
   };
 }
 

@@ -28,7 +28,7 @@ InstanceGroup group_settings(const pb::ModelInstanceGroup& group) {
   if (group.kind() == pb::ModelInstanceGroup::KIND_GPU) settings.kind = InstanceGroup::Kind::gpu;
   if (group.kind() == pb::ModelInstanceGroup::KIND_MODEL) settings.kind = InstanceGroup::Kind::model;
   for (const auto& resource : group.rate_limiter().resources()) {
-    settings.resources.push_back({resource.name(), resource.global(), resource.count()});
+    settings.resources.push_back({resource.name(), resource.count()});
   }
   settings.rate_priority = std::max(group.rate_limiter().priority(), 1U);
   return settings;

@@ -40,7 +40,6 @@ struct InstanceGroup {
   /// What each instance holds while it runs, if the rate limiter is on.
   struct Resource {
     std::string name;
-    bool global = false;
     std::uint32_t count = 0;
   };
   std::vector<Resource> resources;

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "engine/abi_sink.h"
+#include "telemetry/trace.h"
 
 namespace despina::engine::abi {
 namespace {
@@ -57,12 +58,16 @@ void infer(DespinaContext* context, const char* model, std::int64_t version, con
   if (view.id != nullptr) request->id = view.id;
   for (const char* name : std::span(view.output_names, view.output_count)) request->outputs.push_back({name});
   request->parameters = parameters_from(view.parameters, view.parameter_count);
+  request->sequence = {.start = view.sequence_start, .end = view.sequence_end};
+  if (view.sequence_number != 0) request->sequence.id = view.sequence_number;
+  if (view.sequence_name != nullptr) request->sequence.id = view.sequence_name;
   request->accepts_many_responses = true;
   request->on_response = [callback, user](Response&& response) { pass_on(response, callback, user); };
   if (parent != nullptr) {
     const Call& call = parent->call(parent_request);
     request->deadline = call.deadline;
     if (call.callers.size() == 1) request->cancellation = call.callers.front();
+    if (call.origin != nullptr && call.origin->trace) request->trace = call.origin->trace->child();
   }
 
   auto inputs = tensors_from(view.inputs, view.input_count);
@@ -87,6 +92,9 @@ constexpr DespinaHost table{
     .on_cancel = [](DespinaSink* sink, void (*callback)(void*),
                     void* user) { sink->on_cancel(callback, user); },
     .infer = infer,
+    .has_room = [](DespinaSink* sink, std::size_t request, void (*resume)(void*),
+                   void* user) { return sink->has_room(request, resume, user); },
+    .requeue = [](DespinaSink* sink, std::size_t request) { sink->requeue(request); },
 };
 
 }  // namespace

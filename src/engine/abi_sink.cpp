@@ -13,7 +13,15 @@ DespinaSink::RequestView::RequestView(const Call& call)
               .output_names = call.output_names.data(),
               .output_count = call.output_names.size(),
               .parameters = parameters.data(),
-              .parameter_count = parameters.size()} {}
+              .parameter_count = parameters.size(),
+              .slot = call.slot} {
+  if (call.origin == nullptr) return;
+  const auto& [id, start, end] = call.origin->sequence;
+  if (const auto* number = std::get_if<std::uint64_t>(&id)) request.sequence_number = *number;
+  if (const auto* name = std::get_if<std::string>(&id)) request.sequence_name = name->c_str();
+  request.sequence_start = start;
+  request.sequence_end = end;
+}
 
 DespinaSink::DespinaSink(Batch batch)
     : batch_(std::move(batch)), requests_(batch_.calls.size()), references_(batch_.calls.size() + 1) {
@@ -45,6 +53,16 @@ void DespinaSink::respond(std::size_t request, Response response) {
   requests_[request]->answered = last;
   batch_.sink->respond(request, std::move(response));
   if (last) drop_reference();
+}
+
+void DespinaSink::requeue(std::size_t request) {
+  if (request >= requests_.size() || requests_[request]->answered.exchange(true)) return;
+  batch_.sink->requeue(request);
+  drop_reference();
+}
+
+bool DespinaSink::has_room(std::size_t request, void (*resume)(void*), void* user) const {
+  return batch_.sink->has_room(request, [resume, user] { resume(user); });
 }
 
 void DespinaSink::on_cancel(void (*callback)(void*), void* user) {

@@ -19,6 +19,8 @@ struct DespinaSink {
 
   const despina::engine::Call& call(std::size_t request) const { return batch_.calls[request]; }
   void respond(std::size_t request, despina::Response response);
+  void requeue(std::size_t request);
+  bool has_room(std::size_t request, void (*resume)(void*), void* user) const;
   void release_instance() const { batch_.sink->release_instance(); }
   void on_cancel(void (*callback)(void*), void* user);
 

@@ -24,6 +24,7 @@ struct Call {
   std::span<const std::stop_token> callers;
   TimePoint deadline;
   const Request* origin = nullptr;  ///< For its sequence and trace. Null if the engine takes merged requests.
+  std::size_t slot = 0;             ///< The place in its instance that its sequence holds from start to end.
 
   bool is_cancelled() const { return std::ranges::all_of(callers, &std::stop_token::stop_requested); }
 };

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/result.h"
 #include "tensor/tensor.h"
 
@@ -28,6 +29,7 @@ struct Response {
   std::optional<Error> error;
   bool last = true;      ///< False only from a decoupled model, whose last response may be empty.
   bool refused = false;  ///< The error came before the request was queued.
+  Duration computed{};   ///< How long the engine worked on it.
 
   /// A decoupled model's response counts as unread, which holds the model back, while a copy of this lives.
   /// Keep it until the reader has caught up. Dropping it may call into the model, so hold no lock then.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include "model/alarms.h"
 #include "model/executor.h"
 #include "model/options.h"
+#include "model/rate_limiter.h"
+#include "model/response_cache.h"
 #include "telemetry/logger.h"
 
 namespace despina::model {
@@ -9,10 +12,17 @@ namespace despina::model {
 /// What all of a server's models share. It must outlive them.
 struct Commons {
   Commons(const Options& options, std::uint64_t memory_limit, const telemetry::Logger& logger)
-      : log(logger), max_queued_bytes(memory_limit / 4), executor(options.cores) {}
+      : log(logger),
+        max_queued_bytes(memory_limit / 4),
+        cache(options.response_cache_bytes),
+        rate_limiter(options, alarms),
+        executor(options.cores) {}
 
   const telemetry::Logger& log;
   const std::size_t max_queued_bytes;  ///< For each model.
+  ResponseCache cache;
+  Alarms alarms;
+  RateLimiter rate_limiter;
   Executor executor;
 };
 

@@ -22,44 +22,17 @@ Executor::~Executor() {
 
 void Executor::set_runnable(const std::shared_ptr<Source>& source, int runs) {
   std::unique_lock lock(mutex_);
-  set_runnable_locked(source, runs);
+  const int before = std::exchange(source->runnable_, runs);
+  waiting_ += runs - before;
+  if (before == 0 && runs > 0) ready_.push_back(source);
+  if (before > 0 && runs == 0) std::erase(ready_, source);
   if (!can_start()) return;
   lock.unlock();
   changed_.notify_one();
 }
 
-void Executor::set_runnable_locked(const std::shared_ptr<Source>& source, int runs) {
-  const int before = std::exchange(source->runnable_, runs);
-  waiting_ += runs - before;
-  if (before == 0 && runs > 0) ready_.push_back(source);
-  if (before > 0 && runs == 0) std::erase(ready_, source);
-}
-
-void Executor::wake_at(const std::shared_ptr<Source>& source, TimePoint time) {
-  const std::scoped_lock lock(mutex_);
-  if (source->wake_at_ && *source->wake_at_ <= time) return;
-  source->wake_at_ = time;
-  timers_.emplace(time, source);
-  changed_.notify_one();
-}
-
-void Executor::fire_timers() {
-  while (!timers_.empty() && timers_.begin()->first <= Clock::now()) {
-    if (const auto source = timers_.extract(timers_.begin()).mapped().lock()) {
-      source->wake_at_.reset();
-      set_runnable_locked(source, std::max(source->runnable_, 1));
-    }
-  }
-}
-
 std::shared_ptr<Executor::Source> Executor::wait_for_source(std::unique_lock<std::mutex>& lock) {
-  for (fire_timers(); !stopping_ && !can_start(); fire_timers()) {
-    if (timers_.empty()) {
-      changed_.wait(lock);
-    } else {
-      changed_.wait_until(lock, auto(timers_.begin()->first));
-    }
-  }
+  changed_.wait(lock, [this] { return stopping_ || can_start(); });
   if (stopping_) return nullptr;
   std::shared_ptr<Source> source = std::move(ready_.front());
   ready_.pop_front();
@@ -75,8 +48,7 @@ void Executor::work() {
     if (!source) return;
     Turn turn(*this, budget_.free());
     budget_.start();
-    // This worker may have been the one that watched the clock.
-    const bool wake_another = can_start() || !timers_.empty();
+    const bool wake_another = can_start();
     lock.unlock();
     if (wake_another) changed_.notify_one();
     source->take_turn(turn);

@@ -2,10 +2,8 @@
 
 #include <condition_variable>
 #include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <vector>
 
@@ -57,8 +55,7 @@ class Executor {
 
    private:
     friend Executor;
-    int runnable_ = 0;                  // Guarded by the executor's mutex.
-    std::optional<TimePoint> wake_at_;  // Likewise.
+    int runnable_ = 0;  // Guarded by the executor's mutex.
   };
 
   explicit Executor(int cores);
@@ -70,22 +67,16 @@ class Executor {
   /// Says how many runs `source` could start now. Each turn given counts that down by one.
   void set_runnable(const std::shared_ptr<Source>& source, int runs);
 
-  /// Gives `source` a turn at `time` or before.
-  void wake_at(const std::shared_ptr<Source>& source, TimePoint time);
-
  private:
   void work();
   std::shared_ptr<Source> wait_for_source(std::unique_lock<std::mutex>& lock);
-  void set_runnable_locked(const std::shared_ptr<Source>& source, int runs);
-  void fire_timers();
   bool can_start() const { return waiting_ > 0 && budget_.free() > 0; }
 
   std::mutex mutex_;  // Guards all below but the threads.
   std::condition_variable changed_;
   scheduling::CoreBudget budget_;
   std::deque<std::shared_ptr<Source>> ready_;  // Exactly the sources with runnable work.
-  std::multimap<TimePoint, std::weak_ptr<Source>> timers_;
-  int waiting_ = 0;  // The sum of their runnable counts.
+  int waiting_ = 0;                            // The sum of their runnable counts.
   bool stopping_ = false;
   std::vector<std::jthread> workers_;
 };

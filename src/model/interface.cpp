@@ -30,7 +30,8 @@ bool alphabetical(const char* a, const char* b) { return std::strcmp(a, b) < 0; 
 
 }  // namespace
 
-Interface::Interface(const config::ModelConfig& config) : config_(config) {
+Interface::Interface(const config::ModelConfig& config, bool takes_any_rows)
+    : config_(config), takes_any_rows_(takes_any_rows) {
   for (const auto& [position, input] : std::views::enumerate(config.inputs)) {
     input_positions_[input.name] = position;
   }
@@ -45,7 +46,7 @@ Result<Job> Interface::admit(RequestPtr& request, TimePoint now) const {
   if (config_.decoupled && !request->accepts_many_responses) {
     return fail(Code::unsupported,
                 "this route doesn't support models with decoupled transaction policy; call '{}' over "
-                "ModelStreamInfer",
+                "ModelStreamInfer or generate_stream",
                 config_.name);
   }
   TRY(check_outputs(*request));
@@ -140,7 +141,7 @@ Result<std::int64_t> Interface::count_rows(std::span<const Tensor> inputs) const
     }
   }
   const std::int64_t rows = inputs[0].shape[0];
-  if (rows <= config_.max_batch_size || config_.implied.max_batch_size) return rows;
+  if (rows <= config_.max_batch_size || takes_any_rows_) return rows;
   return fail(Code::invalid_argument, "inference request batch-size must be <= {} for '{}', but is {}",
               config_.max_batch_size, config_.name, rows);
 }
@@ -197,7 +198,7 @@ Shape Interface::shape_key(const Job& job) const {
     if (!given) continue;
     const ShapeView pattern = expected.reshape ? *expected.reshape : expected.dims;
     for (const auto [size, wanted] : std::views::zip(without_batch(input->shape), pattern)) {
-      if (wanted == any_size) key.push_back(size);
+      if (wanted == any_size && !expected.ragged) key.push_back(size);
     }
     ++input;
   }

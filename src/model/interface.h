@@ -14,7 +14,7 @@ namespace despina::model {
 class Interface {
  public:
   /// `config` must outlive this.
-  explicit Interface(const config::ModelConfig& config);
+  Interface(const config::ModelConfig& config, bool takes_any_rows);
 
   /// On success the job has taken over `request`; on failure the request is still the caller's to end.
   Result<Job> admit(RequestPtr& request, TimePoint now) const;
@@ -40,6 +40,7 @@ class Interface {
   void reshape(Shape& shape, ShapeView from, ShapeView to) const;
 
   const config::ModelConfig& config_;
+  bool takes_any_rows_;
   Positions input_positions_;
   Positions output_positions_;
   std::vector<const char*> sorted_outputs_;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,14 +12,43 @@
 
 namespace despina::model {
 
+class Pace;
+class Split;
+
+/// A request whose response is to be stored.
+struct CacheMiss {
+  std::array<std::uint64_t, 2> key;
+  Duration lookup_time;
+};
+
+/// A job's part in a sequence.
+struct Step {
+  enum class Fate : std::uint8_t { done, again, cancelled };
+
+  std::size_t slot = 0;        ///< Among those of all instances.
+  std::size_t row = 0;         ///< Among those of its own.
+  std::size_t own_inputs = 0;  ///< Controls and states follow these.
+  std::uint64_t turn = 0;      ///< Orders the steps that wait for different instances.
+  std::vector<Tensor> states;  ///< As the model has renewed them.
+  Fate fate = Fate::done;
+  std::optional<TimePoint> first_run;  ///< Of an iterative request that has come again.
+};
+
 /// A request that fits its model: its inputs are in the config's order and the engine's shapes.
 struct Job {
   RequestPtr request;
   std::int64_t rows = 1;  ///< 1 if the model has no batch dimension.
   std::size_t row_bytes = 0;
   TimePoint arrived;
-  std::uint64_t ticket = 0;
-  bool trial = false;  ///< Made by the server for a `MergeTrial`: never counted, never run again.
+
+  /// Made by the server, for a merge trial or to fill a slot: never counted, never run again.
+  bool dummy = false;
+  bool has_responded = false;
+  std::optional<CacheMiss> cache_miss;
+  std::shared_ptr<Pace> pace;    ///< For a decoupled model.
+  std::shared_ptr<Split> split;  ///< For a piece of a request with too many rows,
+  std::int64_t first_row = 0;    ///< and where in that request it starts.
+  std::unique_ptr<Step> step;    ///< Once its sequence has a slot.
 
   std::size_t bytes() const { return row_bytes * rows; }
   scheduling::RunSize size() const { return {row_bytes, rows}; }
@@ -24,11 +56,22 @@ struct Job {
 
 using Jobs = std::vector<Job>;
 
-/// Requires: not empty, and all of one shape.
+/// Requires: not empty.
 inline scheduling::RunSize size_of(std::span<const Job> jobs) {
-  scheduling::RunSize size{jobs.front().row_bytes, 0};
-  for (const Job& job : jobs) size.rows += job.rows;
-  return size;
+  std::size_t bytes = 0;
+  std::int64_t rows = 0;
+  for (const Job& job : jobs) {
+    bytes += job.bytes();
+    rows += job.rows;
+  }
+  return {rows == 0 ? jobs.front().row_bytes : bytes / static_cast<std::size_t>(rows), rows};
 }
+
+/// When a run passed its first three marks. The fourth, "outputs ready", differs for each job.
+struct RunTimes {
+  TimePoint started;
+  TimePoint engine_called;
+  TimePoint engine_answered;
+};
 
 }  // namespace despina::model

@@ -1,7 +1,8 @@
 #include "model/model.h"
 
-#include "model/commons.h"
 #include "model/responder.h"
+#include "model/response_order.h"
+#include "telemetry/trace.h"
 
 namespace despina::model {
 
@@ -9,22 +10,38 @@ Model::Model(Identity identity, Nature nature, Commons& commons)
     : identity_(std::move(identity)),
       nature_(nature),
       commons_(commons),
-      responder_(std::make_unique<Responder>(config(), version(), *stats(), commons.log)) {}
+      responder_(std::make_unique<Responder>(identity_, nature, commons)) {
+  const auto& batching = config().dynamic_batching;
+  if (batching && batching->preserve_ordering) order_ = std::make_shared<ResponseOrder>();
+}
 
 Model::~Model() = default;
 
 void Model::submit(std::span<RequestPtr> requests, CallerThread thread) {
   const TimePoint now = Clock::now();
   boost::container::small_vector<Job, 8> admitted;
+  admitted.reserve(requests.size());
   for (RequestPtr& request : requests) {
-    if (auto job = within_memory([&] { return responder_->interface().admit(request, now); })) {
-      admitted.push_back(*std::move(job));
-    } else {
+    if (nature_.keeps_sequences && hand_back(request)) continue;
+    if (request->trace) begin_trace(*request, now);
+    auto job = within_memory([&] { return responder_->interface().admit(request, now); });
+    if (!job) {
       Job refused{.request = std::move(request)};
       responder_->refuse(refused, std::move(job).error());
+      continue;
     }
+    if (order_) order_->enlist(*job->request);
+    if (!responder_->answer_from_cache(*job)) admitted.push_back(*std::move(job));
   }
   if (!admitted.empty()) enqueue(admitted, thread);
+}
+
+void Model::begin_trace(Request& request, TimePoint now) const {
+  telemetry::Trace& trace = *request.trace;
+  trace.identify(config().name, version(), request.id);
+  trace.mark(telemetry::Mark::request_start, now);
+  trace.mark(telemetry::Mark::queue_start, now);
+  trace.note_tensors(telemetry::Trace::Flow::input, request.inputs);
 }
 
 }  // namespace despina::model

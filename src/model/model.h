@@ -17,6 +17,7 @@ namespace despina::model {
 
 struct Commons;
 class Responder;
+class ResponseOrder;
 
 /// Which version of which model is meant.
 struct Identity {
@@ -70,14 +71,20 @@ class Model {
   /// Takes over the jobs. Each must end through `responder()`, or be refused there.
   virtual void enqueue(std::span<Job> jobs, CallerThread thread) = 0;
 
+  /// Takes over a request that continues a sequence of an earlier copy of the model, if it is one.
+  virtual bool hand_back(RequestPtr& /*request*/) { return false; }
+
   Commons& commons() const { return commons_; }
   Responder& responder() const { return *responder_; }
 
  private:
+  void begin_trace(Request& request, TimePoint now) const;
+
   const Identity identity_;
   const Nature nature_;
   Commons& commons_;
   const std::unique_ptr<Responder> responder_;
+  std::shared_ptr<ResponseOrder> order_;  // Null unless the config asks for order.
 };
 
 using ModelPtr = std::shared_ptr<Model>;

@@ -1,18 +1,14 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include "config/model_config.h"
 #include "engine/engine.h"
-#include "model/job.h"
-#include "model/merge_trial.h"
-#include "model/serve_engine.h"
+#include "model/interface.h"
 #include "scheduling/cost_model.h"
 #include "scheduling/inline_gate.h"
-#include "scheduling/shape_queues.h"
 
 namespace despina::model {
 
@@ -31,31 +27,51 @@ struct Outcome {
   bool on_caller_thread = false;
   scheduling::RunSize size;
   Duration took{};
+  TimePoint at;
   bool succeeded = false;
-  bool rows_differ = false;  ///< An output's first dimension was not the batch.
+  bool rows_differ = false;      ///< An output's first dimension was not the batch.
+  bool still_answering = false;  ///< The engine let go early, and may be writing to the jobs.
 };
 
-/// Decides which of one model's jobs run next, together and how wide. Has no lock, thread or clock.
+/// A job that left the queue without running.
+struct Dropped {
+  Job job;
+  Error error;
+};
+
+/// Decides which of one model's jobs run next, together, where and how wide. Has no lock, thread or clock.
+/// This part keeps the instances and what runs have cost; a subclass keeps the queue.
 class Planner {
  public:
-  /// `on_trial` must lead to `settle_trial`, and may be called on any thread.
-  Planner(const config::ModelConfig& config, const engine::Traits& traits, int cores,
-          std::function<void(Verdict)> on_trial);
+  static constexpr std::size_t max_queued_requests = 100'000;
 
-  std::size_t queued() const { return queues_.size() + formed_.size(); }
+  /// All must outlive the planner.
+  struct Setting {
+    const config::ModelConfig& config;
+    const engine::Traits& traits;
+    const Interface& interface;
+    int cores;
+    std::size_t max_queued_bytes;
+  };
 
-  std::size_t queued_bytes() const { return queued_bytes_; }
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+  virtual ~Planner() = default;
+
+  int instances() const { return static_cast<int>(instances_.size()); }
+  std::size_t queued() const { return queued_; }
+
+  /// Whether the jobs of one run can be told apart in its responses.
+  bool can_share_runs() const;
 
   /// How many runs could start now.
   int runnable() const;
 
-  /// When `next` should be asked again though nothing else has happened.
-  std::optional<TimePoint> retry_at() const { return retry_at_; }
+  /// Takes the job, or says why not.
+  virtual Result<> add(Job& job) = 0;
 
-  void add(const Shape& key, Job job);
-
-  /// Each job will run by itself, ahead of the queue.
-  void add_apart(Jobs jobs);
+  /// The jobs will run together, ahead of the queue, on `instance` or else on any.
+  void add_formed(Jobs jobs, std::optional<int> instance = std::nullopt);
 
   /// The batch for a worker. `free_cores` lets it leave work for the others.
   std::optional<Plan> next(TimePoint now, int free_cores);
@@ -65,33 +81,78 @@ class Planner {
 
   int width_for(const Plan& plan, int offered) const;
 
-  void finish(const Outcome& outcome);
-  void settle_trial(Verdict verdict);
+  /// `jobs` are those of the plan that do not run again apart.
+  void finish(const Outcome& outcome, std::span<Job> jobs);
+
+  /// Lets time pass. It has something to do at `next_event`, which may be never.
+  virtual void advance(TimePoint now) = 0;
+  virtual TimePoint next_event() const = 0;
+
+  /// No more jobs will be added.
+  virtual void close() {}
+
+  /// The caller must end these.
+  std::vector<Dropped> take_dropped() { return std::exchange(dropped_, {}); }
+
+  // For the rate limiter. An instance needs no permit until one is denied.
+  bool is_busy(int instance) const { return instances_[instance].busy; }
+  bool has_work_for(int instance) const;
+  void permit(int instance, bool permitted) { instances_[instance].permitted = permitted; }
+
+ protected:
+  /// Who is asking for a batch.
+  struct Taker {
+    TimePoint now;
+    int free_cores = 1;
+    bool only_tiny = false;
+  };
+
+  Planner(const Setting& setting, bool may_inline);
+
+  virtual std::optional<Plan> form(const Taker& taker) = 0;
+  virtual bool has_queued_for(int instance) const = 0;
+  /// At most how many runs the queue would fill.
+  virtual std::size_t queued_runs() const = 0;
+  virtual void learn(const Outcome& outcome, std::span<Job> jobs) = 0;
+
+  bool can_start(int instance) const { return !instances_[instance].busy && instances_[instance].permitted; }
+  const Setting& setting() const { return setting_; }
+  const scheduling::CostModel& costs() const { return costs_; }
+
+  /// `headroom` multiplies the limits.
+  Result<> check_room(const Job& job, std::size_t headroom = 1) const;
+  void count_in(const Job& job);
+  void count_out(const Job& job);
+  void drop(Job job, Error error) { dropped_.push_back({std::move(job), std::move(error)}); }
+
+  /// Why nobody waits for the job any more, if that is so.
+  static std::optional<Error> abandonment(const Job& job, TimePoint now);
 
  private:
-  enum class Merging { never, as_written, untried, on_trial, when_it_pays };
-  using Lane = scheduling::ShapeQueues<Job>::Lane;
+  struct Instance {
+    bool busy = false;
+    bool permitted = true;
+  };
 
-  static Merging merging_for(const config::ModelConfig& config, const engine::Traits& traits);
-  scheduling::BatchLimits limits_for(const Lane& lane, int sharers);
-  std::optional<Plan> plan(Jobs jobs);
-  std::optional<Plan> plan_from_queue(Jobs jobs);
+  struct Formed {
+    Jobs jobs;
+    std::optional<int> instance;
 
-  const config::ModelConfig& config_;
-  const engine::Traits& traits_;
-  std::function<void(Verdict)> on_trial_;
-  Merging merging_;
-  int unclear_trials_ = 0;
-  bool may_inline_;
+    bool suits(int candidate) const { return instance.value_or(candidate) == candidate; }
+  };
 
-  scheduling::ShapeQueues<Job> queues_;
-  std::size_t queued_bytes_ = 0;  // In `queues_`.
-  std::deque<Jobs> formed_;
-  std::optional<TimePoint> retry_at_;
-  std::vector<int> free_instances_;
+  std::optional<Plan> next_formed();
+  std::optional<Plan> start(std::optional<Plan> plan);
+
+  const Setting setting_;
+  const bool may_inline_;
+  std::vector<Instance> instances_;
+  std::deque<Formed> formed_;
+  std::vector<Dropped> dropped_;
+  std::size_t queued_ = 0;
+  std::size_t queued_bytes_ = 0;
   scheduling::CostModel costs_;
   scheduling::InlineGate inline_gate_;
-  int last_width_ = 1;
 };
 
 }  // namespace despina::model

@@ -3,50 +3,50 @@
 #include <cstdint>
 
 #include "model/interface.h"
-#include "telemetry/logger.h"
+#include "model/model.h"
 #include "telemetry/model_stats.h"
 
 namespace despina::model {
 
-/// When a run passed its first three marks. The fourth, "outputs ready", differs for each job.
-struct RunTimes {
-  TimePoint started;
-  TimePoint engine_called;
-  TimePoint engine_answered;
+/// The stretches of a run whose outputs are ready at `now`.
+inline telemetry::Compute<Duration> stretches(const RunTimes& times, TimePoint now) {
+  return {times.engine_called - times.started, times.engine_answered - times.engine_called,
+          now - times.engine_answered};
+}
 
-  telemetry::Compute<Duration> until(TimePoint now) const {
-    return {engine_called - started, engine_answered - engine_called, now - engine_answered};
-  }
-};
-
-/// The one way out for a queued job. It counts first and answers second, so that a client who asks for
-/// the statistics after its answer finds itself in them.
+/// The one way out for a job. It counts first and answers second, so that a client who asks for the
+/// statistics after its answer finds itself in them. Call it with no lock held.
 class Responder {
  public:
-  Responder(const config::ModelConfig& config, std::int64_t version, telemetry::ModelStats& stats,
-            const telemetry::Logger& log)
-      : model_(config.name), version_(version), interface_(config), stats_(stats), log_(log) {}
+  /// `identity` and `commons` must outlive this.
+  Responder(const Identity& identity, const Nature& nature, Commons& commons);
 
   const Interface& interface() const { return interface_; }
 
-  /// Ends a job that was never queued. It is counted nowhere.
-  void refuse(Job& job, Error error) const;
+  /// Ends the job if the response cache has its answer. Otherwise the answer will be stored, if it may be.
+  bool answer_from_cache(Job& job) const;
 
   /// Passes on what the engine gave for `job`.
   void respond(Job& job, Response response, const RunTimes& times) const;
 
-  /// Ends a job that did not run.
+  /// Ends a job that was queued but did not run.
   void fail(Job& job, Error error) const;
 
+  /// Ends a job that was never queued. It is counted nowhere.
+  void refuse(Job& job, Error error) const;
+
  private:
-  void count_failure(const Job& job, const Error& error) const;
+  void store(const CacheMiss& miss, const Response& response) const;
+  void count_success(const Job& job, const RunTimes& times) const;
+  void count_failure(const Job& job, const Error& error, telemetry::Failure reason) const;
   void send(Job& job, Response response) const;
 
-  const std::string& model_;
-  std::int64_t version_;
-  Interface interface_;
+  const Identity& identity_;
+  Commons& commons_;
   telemetry::ModelStats& stats_;
-  const telemetry::Logger& log_;
+  Interface interface_;
+  bool reads_parameters_;
+  std::optional<std::uint64_t> cache_scope_;
 };
 
 }  // namespace despina::model

@@ -2,18 +2,26 @@
 
 #include <ranges>
 
-#include "model/batch_assembly.h"
 #include "model/engine_model.h"
+#include "model/pace.h"
+#include "model/responder.h"
+#include "tensor/rows.h"
 
 namespace despina::model {
 
 Run::Run(std::shared_ptr<EngineModel> model, Plan plan) : model_(std::move(model)), plan_(std::move(plan)) {}
 
+bool Run::is_assembled() const {
+  return model_->traits_.merged && (plan_.jobs.size() > 1 || model_->assembly_.is_ragged());
+}
+
 void Run::prepare_calls() {
-  const Jobs& jobs = plan_.jobs;
-  // A tiny run is over before a cancellation could help, so the engine need not watch for one.
-  for (const Job& job : jobs) {
+  Jobs& jobs = plan_.jobs;
+  callers_.reserve(jobs.size());
+  for (Job& job : jobs) {
+    // A tiny run is over before a cancellation could help, so the engine need not watch for one.
     callers_.push_back(plan_.on_caller_thread ? std::stop_token() : job.request->cancellation);
+    if (model_->config().decoupled && !job.pace) job.pace = std::make_shared<Pace>(*job.request);
   }
 
   const bool merges = model_->traits_.merged;
@@ -22,15 +30,17 @@ void Run::prepare_calls() {
   for (std::size_t first = 0; first < jobs.size(); first += jobs_per_call) {
     const auto members = std::span(jobs).subspan(first, jobs_per_call);
     const Request& request = *jobs[first].request;
-    engine::Call call{
-        .id = &request.id,
-        .inputs = request.inputs,
-        .output_names = output_names_.emplace_back(model_->responder().interface().wanted_outputs(members)),
-        .callers = std::span(callers_).subspan(first, jobs_per_call)};
-    // A merged engine gets none even from a request that is alone, or load would change its answer.
+    auto& output_names = output_names_.emplace_back(model_->responder().interface().wanted_outputs(members));
+    if (model_->sequence_tensors_) model_->sequence_tensors_->add_output_names(output_names);
+    engine::Call call{.id = &request.id,
+                      .inputs = request.inputs,
+                      .output_names = output_names,
+                      .callers = std::span(callers_).subspan(first, jobs_per_call)};
+    // A merged engine gets none of this even from a request that is alone, or load would change its answer.
     if (!merges) {
       call.parameters = request.parameters;
       call.origin = &request;
+      call.slot = jobs[first].step ? jobs[first].step->row : first;
     }
     for (const Job& job : members) call.deadline = std::max(call.deadline, job.request->deadline);
     calls_.push_back(call);
@@ -43,7 +53,7 @@ void Run::start() {
   times_.started = Clock::now();
   prepare_calls();
   const Result<> gathered = within_memory([&]() -> Result<> {
-    if (merged()) calls_.front().inputs = merged_inputs_ = merge_inputs(plan_.jobs);
+    if (is_assembled()) calls_.front().inputs = merged_inputs_ = model_->assembly_.merge(plan_.jobs);
     return {};
   });
   times_.engine_called = Clock::now();
@@ -55,101 +65,153 @@ void Run::start() {
 void Run::engine_returned() {
   std::unique_lock lock(mutex_);
   returned_ = true;
+  // An engine that breaks its promise to answer at once has left the caller's thread.
+  if (!closing_answer_ || answers_on_their_way_ > 0) plan_.on_caller_thread = false;
   advance(std::move(lock));
 }
 
 void Run::release_instance() {
+  // The next step of such a sequence needs this one's answer.
+  const auto& sequences = model_->sequence_tensors_;
+  if (sequences && (sequences->batching().iterative || !sequences->batching().states.empty())) return;
   std::unique_lock lock(mutex_);
   release_asked_ = true;
   advance(std::move(lock));
 }
 
 void Run::requeue(std::size_t call) {
-  respond(call, {.error = Error{Code::unsupported, "iterative sequences are not supported yet"}});
+  const auto& sequences = model_->sequence_tensors_;
+  if (!sequences || !sequences->batching().iterative || model_->traits_.merged) {
+    return respond(
+        call, {.error = Error{Code::internal,
+                              "the engine requeued a request of a model that has no iterative_sequence"}});
+  }
+  if (const auto& step = plan_.jobs[call].step) step->fate = Step::Fate::again;
+  respond(call, {});
 }
 
-bool Run::has_room(std::size_t /*call*/, std::move_only_function<void()> /*resume*/) { return true; }
+bool Run::has_room(std::size_t call, std::move_only_function<void()> resume) {
+  const std::shared_ptr<Pace>& pace = plan_.jobs[call].pace;
+  return !pace || pace->has_room(std::move(resume));
+}
 
 void Run::respond(std::size_t call, Response&& response) {
   const RunTimes times{times_.started, times_.engine_called, Clock::now()};
-  if (!response.last) {
-    if (model_->config().decoupled) {
-      return model_->responder().respond(plan_.jobs[call], std::move(response), times);
-    }
-    model_->commons().log.write(
-        telemetry::Level::error,
-        std::format("'{}' is not decoupled, so only its last response counts", model_->config().name));
-    return;
-  }
+  if (!response.last) return respond_in_part(call, std::move(response), times);
 
   std::unique_lock lock(mutex_);
   any_succeeded_ = any_succeeded_ || !response.error;
   if (--unanswered_ > 0) {
-    // Under the lock, so that the run cannot end while this answer is on its way.
-    return model_->responder().respond(plan_.jobs[call], std::move(response), times);
+    ++answers_on_their_way_;
+    lock.unlock();
+    answer(plan_.jobs[call], std::move(response), times);
+    lock.lock();
+    --answers_on_their_way_;
+  } else {
+    times_.engine_answered = times.engine_answered;
+    closing_answer_.emplace(call, std::move(response));
   }
-  times_.engine_answered = times.engine_answered;
-  closing_answer_.emplace(call, std::move(response));
   advance(std::move(lock));
+}
+
+void Run::respond_in_part(std::size_t call, Response response, const RunTimes& times) {
+  if (!model_->config().decoupled) {
+    return model_->commons().log.write(
+        telemetry::Level::error,
+        std::format("'{}' is not decoupled, so only its last response counts", model_->config().name));
+  }
+  answer(plan_.jobs[call], std::move(response), times);
 }
 
 void Run::advance(std::unique_lock<std::mutex> lock) {
   if (!returned_) return;
-  const bool ended = closing_answer_.has_value();
-  if (instance_held_ && (ended || release_asked_)) {
-    instance_held_ = false;
-    model_->free_instance(outcome(ended ? times_.engine_answered : Clock::now(), any_succeeded_));
+  if (closing_answer_ && answers_on_their_way_ == 0) {
+    lock.unlock();
+    return end();
   }
-  lock.unlock();
-  if (ended) end();
+  if (release_asked_ && std::exchange(instance_held_, false))
+    model_->free_instance(outcome(false), plan_.jobs);
 }
 
-Outcome Run::outcome(TimePoint until, bool succeeded) const {
-  Duration took = until - times_.started;
-  if (plan_.on_caller_thread && took >= scheduling::InlineGate::overrun) {
-    took = thread_cpu_time() - cpu_time_at_start_;  // Being preempted is not the model's doing.
+Outcome Run::outcome(bool ended) const {
+  Outcome outcome{.instance = plan_.instance,
+                  .width = plan_.width,
+                  .on_caller_thread = plan_.on_caller_thread,
+                  .size = size_of(plan_.jobs),
+                  .at = ended ? times_.engine_answered : Clock::now(),
+                  .succeeded = any_succeeded_,
+                  .still_answering = !ended};
+  outcome.took = outcome.at - times_.started;
+  if (plan_.on_caller_thread && outcome.took >= scheduling::InlineGate::overrun) {
+    outcome.took = thread_cpu_time() - cpu_time_at_start_;  // Being preempted is not the model's doing.
   }
-  const scheduling::RunSize size = size_of(plan_.jobs);
-  const auto has_other_rows = [&](const Tensor& output) {
-    return output.shape.empty() || output.shape[0] != size.rows;
-  };
-  const bool rows_differ =
-      closing_answer_ && std::ranges::any_of(closing_answer_->response.outputs, has_other_rows);
-  return {plan_.instance, plan_.width, plan_.on_caller_thread, size, took, succeeded, rows_differ};
+  outcome.rows_differ =
+      ended && !std::ranges::all_of(closing_answer_->response.outputs, [&](const Tensor& output) {
+        return has_rows(output, outcome.size.rows);
+      });
+  return outcome;
 }
 
 void Run::end() {
+  const Outcome how_it_went = outcome(true);
+  const bool answers_first = model_->sequence_tensors_.has_value();
+  if (instance_held_ && !answers_first) model_->free_instance(how_it_went, {});
+
   auto& [call, response] = *closing_answer_;
-  if (merged()) {
+  if (is_assembled()) {
     share_out(std::move(response));
   } else {
     if (any_succeeded_) count_execution();
-    model_->responder().respond(plan_.jobs[call], std::move(response), times_);
+    answer(plan_.jobs[call], std::move(response), times_);
   }
-  model_->run_ended();
+
+  if (instance_held_ && answers_first) {
+    model_->hold_back_for_slow_readers(plan_.jobs);
+    model_->free_instance(how_it_went, plan_.jobs);
+  }
+  model_->work_ended();
 }
 
 void Run::share_out(Response response) {
-  auto shares =
-      response.error ? std::unexpected(*response.error) : split_outputs(response.outputs, plan_.jobs);
+  auto shares = response.error ? std::unexpected(*response.error)
+                               : model_->assembly_.split(std::move(response.outputs), plan_.jobs);
   if (shares) {
     count_execution();
     for (auto&& [job, outputs] : std::views::zip(plan_.jobs, *shares)) {
-      model_->responder().respond(job, {.outputs = std::move(outputs), .parameters = response.parameters},
-                                  times_);
+      answer(job, {.outputs = std::move(outputs), .parameters = response.parameters}, times_);
     }
-  } else if (model_->traits_.stateless && !plan_.jobs.front().trial) {
+  } else if (model_->traits_.stateless && plan_.jobs.size() > 1 && !plan_.jobs.back().dummy) {
     // One request may have spoilt the batch. Alone, each gets the answer that is its own.
-    model_->run_apart(std::move(plan_.jobs));
+    model_->run_apart(std::exchange(plan_.jobs, {}));
   } else {
-    for (Job& job : plan_.jobs) model_->responder().respond(job, {.error = shares.error()}, times_);
+    for (Job& job : plan_.jobs) answer(job, {.error = shares.error()}, times_);
   }
 }
 
+void Run::answer(Job& job, Response response, RunTimes times) const {
+  if (job.step) {
+    Step& step = *job.step;
+    if (!response.error) {
+      const Result<> kept = within_memory(
+          [&] { return model_->sequence_tensors_->keep_states(step, response.outputs, is_assembled()); });
+      if (!kept) response.error = kept.error();
+    }
+    if (response.last && response.error && response.error->code == Code::cancelled)
+      step.fate = Step::Fate::cancelled;
+    if (step.first_run) times.started = times.engine_called = *step.first_run;
+    if (step.fate == Step::Fate::again) {
+      step.first_run = times.started;
+      return;
+    }
+  }
+  model_->responder().respond(job, std::move(response), times);
+}
+
+// Fillers never come last, so a dummy there means a merge trial.
 void Run::count_execution() const {
-  if (plan_.jobs.front().trial) return;
+  if (plan_.jobs.back().dummy) return;
   model_->stats()->record_execution(size_of(plan_.jobs).rows, plan_.width, plan_.on_caller_thread,
-                                    times_.until(Clock::now()));
+                                    stretches(times_, Clock::now()));
 }
 
 }  // namespace despina::model

@@ -9,7 +9,6 @@
 
 #include "engine/engine.h"
 #include "model/planner.h"
-#include "model/responder.h"
 
 namespace despina::model {
 
@@ -20,7 +19,7 @@ class EngineModel;
 ///
 /// A run ends when the engine's call has returned and the engine has answered everything, in either order.
 /// The answer that completes the batch waits for that end, so the client that gets it finds the instance
-/// and the cores free.
+/// and the cores free. Steps of sequences are answered first, so that no later step overtakes them.
 class Run final : public engine::Sink, public std::enable_shared_from_this<Run> {
  public:
   Run(std::shared_ptr<EngineModel> model, Plan plan);
@@ -40,12 +39,14 @@ class Run final : public engine::Sink, public std::enable_shared_from_this<Run> 
     Response response;
   };
 
-  bool merged() const { return calls_.size() < plan_.jobs.size(); }
+  bool is_assembled() const;
   void prepare_calls();
+  void respond_in_part(std::size_t call, Response response, const RunTimes& times);
   void advance(std::unique_lock<std::mutex> lock);
-  Outcome outcome(TimePoint until, bool succeeded) const;
+  Outcome outcome(bool ended) const;
   void end();
   void share_out(Response response);
+  void answer(Job& job, Response response, RunTimes times) const;
   void count_execution() const;
 
   const std::shared_ptr<EngineModel> model_;
@@ -61,6 +62,7 @@ class Run final : public engine::Sink, public std::enable_shared_from_this<Run> 
 
   std::mutex mutex_;  // Guards the rest, until the run ends.
   std::size_t unanswered_ = 0;
+  std::size_t answers_on_their_way_ = 0;
   std::optional<Answer> closing_answer_;
   bool any_succeeded_ = false;
   bool returned_ = false;

@@ -29,8 +29,8 @@ struct Wait {
 
 using Decision = std::variant<Launch, Wait>;
 
-/// Decides what a free instance does at `now`: run the oldest requests, or wait for more.
-/// Requires: `queue` is oldest first and not empty; its items have `rows` and `arrived`.
+/// Decides what a free instance does at `now`: run the first requests, or wait for more.
+/// Requires: `queue` is not empty; its items have `rows` and `arrived`.
 template <std::ranges::forward_range Queue>
 Decision decide(const Queue& queue, const BatchLimits& limits, TimePoint now) {
   const std::int64_t goal = limits.preferred_rows.empty() ? limits.max_rows : limits.preferred_rows.back();
@@ -38,6 +38,7 @@ Decision decide(const Queue& queue, const BatchLimits& limits, TimePoint now) {
   std::size_t preferred = 0;  // The longest row of requests that makes a preferred size, or comes closest.
   std::int64_t rows = 0;
   bool can_grow = true;
+  TimePoint oldest = TimePoint::max();
   for (const auto& request : queue) {
     const std::int64_t size = std::max<std::int64_t>(request.rows, 1);  // Even an empty one takes a place.
     // Skipping a request that does not fit could starve the large ones.
@@ -48,10 +49,11 @@ Decision decide(const Queue& queue, const BatchLimits& limits, TimePoint now) {
     if (preferred == 0 && rows + size > goal) preferred = fitting;
     rows += size;
     ++fitting;
-    if (std::ranges::contains(limits.preferred_rows, rows)) preferred = fitting;
+    oldest = std::min(oldest, request.arrived);
+    if (std::ranges::binary_search(limits.preferred_rows, rows)) preferred = fitting;
   }
 
-  const TimePoint due = std::ranges::begin(queue)->arrived + limits.max_delay;
+  const TimePoint due = oldest + limits.max_delay;
   const bool overdue = limits.max_delay > Duration::zero() && now >= due;
   if (preferred > 0 && !overdue) return Launch{preferred};
   if (can_grow && rows < goal && limits.max_delay > Duration::zero() && !overdue) return Wait{due};

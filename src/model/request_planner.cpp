@@ -1,0 +1,175 @@
+#include "model/request_planner.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "model/split.h"
+
+namespace despina::model {
+namespace {
+
+using scheduling::BatchLimits;
+using scheduling::QueueTerms;
+
+/// Requires: `count` is not negative.
+std::int64_t groups_of(std::int64_t size, std::int64_t count) {
+  return count == 0 ? 0 : (count - 1) / size + 1;
+}
+
+}  // namespace
+
+RequestPlanner::RequestPlanner(const Setting& setting, std::function<void(Verdict)> on_trial)
+    : Planner(setting, /*may_inline=*/setting.traits.stateless),
+      config_(setting.config),
+      max_rows_(config_.max_batch_size == 0 || config_.implied.max_batch_size
+                    ? std::numeric_limits<std::int64_t>::max()
+                    : config_.max_batch_size),
+      on_trial_(std::move(on_trial)),
+      merging_(first_merging()) {}
+
+RequestPlanner::Merging RequestPlanner::first_merging() const {
+  const engine::Traits& traits = setting().traits;
+  if (!config_.dynamic_batching || !can_share_runs()) return Merging::never;
+  if (!config_.implied.dynamic_batching || !traits.merged || !traits.stateless) return Merging::as_written;
+  return traits.rows_may_mix ? Merging::never : Merging::untried;
+}
+
+std::size_t RequestPlanner::queued_runs() const {
+  if (!queues_.is_due()) return 0;
+  if (merging_ != Merging::as_written) {
+    return std::max<std::size_t>(queues_.size(), groups_of(max_rows_, queues_.rows()));
+  }
+  // Requests that will share a run must not count as several, or that run is given too few threads.
+  return std::max<std::size_t>(queues_.lane_count(), groups_of(config_.max_batch_size, queues_.rows()));
+}
+
+QueueTerms RequestPlanner::terms_of(const Job& job) const {
+  if (!config_.dynamic_batching) return {};
+  return scheduling::terms_for(*config_.dynamic_batching, job.request->priority,
+                               from_microseconds(job.request->queue_timeout_us), job.arrived);
+}
+
+Result<> RequestPlanner::add(Job& job) {
+  if (groups_of(max_rows_, job.rows) > Split::max_pieces) {
+    return fail(Code::too_large, "{} rows exceed the maximum allowed {} batches of {} for '{}'", job.rows,
+                Split::max_pieces, max_rows_, config_.name);
+  }
+  const QueueTerms terms = terms_of(job);
+  TRY(check_level(terms, job.arrived));
+  TRY(check_room(job, /*headroom=*/queues_.outranks_any(terms) ? 2 : 1));
+  push(std::move(job), terms);
+  return {};
+}
+
+Result<> RequestPlanner::check_level(const QueueTerms& terms, TimePoint now) {
+  if (!queues_.has_room(terms)) advance(now);
+  if (!queues_.has_room(terms) && now >= next_sweep_) {
+    // Requests that nobody waits for must not keep others out. Looking for them takes a small share of the
+    // time.
+    next_sweep_ = now + std::chrono::microseconds(queues_.size());
+    for (Job& job : queues_.remove_if([&](const Job& each) { return abandonment(each, now).has_value(); })) {
+      count_out(job);
+      drop_if_abandoned(job, now);
+    }
+  }
+  if (queues_.has_room(terms)) return {};
+  return fail(Code::unavailable, "Exceeds maximum queue size for model '{}': its max_queue_size is {}",
+              config_.name, terms.max_queued);
+}
+
+void RequestPlanner::push(Job job, const QueueTerms& terms) {
+  count_in(job);
+  const Shape key = setting().interface.shape_key(job);
+  queues_.push(key, std::move(job), terms);
+}
+
+void RequestPlanner::advance(TimePoint now) {
+  for (Job& job : queues_.advance(now)) {
+    count_out(job);
+    drop(std::move(job), {Code::unavailable, "Request timeout expired"});
+  }
+}
+
+bool RequestPlanner::drop_if_abandoned(Job& job, TimePoint now) {
+  std::optional<Error> reason = abandonment(job, now);
+  if (reason) drop(std::move(job), *std::move(reason));
+  return !job.request;
+}
+
+std::optional<Plan> RequestPlanner::form(const Taker& taker) {
+  Plan plan;
+  int sharers = 0;
+  for (int instance = 0; instance < instances() && sharers < taker.free_cores; ++instance) {
+    if (can_start(instance) && sharers++ == 0) plan.instance = instance;
+  }
+  if (sharers == 0) return std::nullopt;
+
+  while (plan.jobs.empty()) {
+    plan.jobs = take(taker, sharers);
+    if (plan.jobs.empty()) return std::nullopt;
+    for (const Job& job : plan.jobs) count_out(job);
+    std::erase_if(plan.jobs, [&](Job& job) { return drop_if_abandoned(job, taker.now); });
+  }
+  if (Job& first = plan.jobs.front(); first.rows > max_rows_) {
+    Job rest = std::move(first);
+    first = Split::cut(rest, max_rows_);
+    QueueTerms terms = terms_of(rest);
+    terms.expires = TimePoint::max();  // Its wait is over.
+    push(std::move(rest), terms);
+  }
+  return plan;
+}
+
+Jobs RequestPlanner::take(const Taker& taker, int sharers) {
+  return queues_.take(taker.now, [&](const auto& lane) {
+    return taker.only_tiny ? tiny_limits_for(lane.front(), lane.size())
+                           : limits_for(lane.front(), lane.size(), sharers);
+  });
+}
+
+BatchLimits RequestPlanner::limits_for(const Job& first, std::size_t lane_size, int sharers) {
+  if (merging_ == Merging::as_written) {
+    return {config_.max_batch_size, config_.dynamic_batching->preferred_sizes,
+            config_.dynamic_batching->max_delay};
+  }
+  if (merging_ == Merging::never || merging_ == Merging::on_trial || lane_size == 1) return {};
+
+  const std::int64_t fair_share = groups_of(sharers, static_cast<std::int64_t>(lane_size)) * first.rows;
+  std::int64_t rows = std::min(costs().rows_worth_merging(first.size(), last_width_), max_rows_);
+  if (sharers > 1 && rows > first.rows) rows = std::min(rows, fair_share);
+  if (merging_ == Merging::when_it_pays) return {.max_rows = rows};
+
+  if (rows > first.rows) {
+    merging_ = Merging::on_trial;
+    for (Jobs& batch : merge_trial(first, on_trial_)) add_formed(std::move(batch));
+  }
+  return {};
+}
+
+std::optional<BatchLimits> RequestPlanner::tiny_limits_for(const Job& first, std::size_t lane_size) {
+  const std::int64_t tiny_rows = costs().tiny_rows(first.row_bytes);
+  if (tiny_rows == 0 || first.rows > tiny_rows) return std::nullopt;
+  BatchLimits limits = limits_for(first, lane_size, 1);
+  // Twice the rows cost at most twice the time, and are how a larger size gets measured.
+  if (limits.max_rows <= 2 * tiny_rows) return limits;
+  if (limits.max_delay > Duration::zero()) return std::nullopt;  // A lower limit would end the wait early.
+  limits.max_rows = 2 * tiny_rows;
+  return limits;
+}
+
+void RequestPlanner::learn(const Outcome& outcome, std::span<Job> /*jobs*/) {
+  if (outcome.rows_differ && merging_ != Merging::as_written) merging_ = Merging::never;
+  if (outcome.succeeded) last_width_ = outcome.width;
+}
+
+void RequestPlanner::settle_trial(Verdict verdict) {
+  constexpr int max_trials = 8;
+  if (merging_ != Merging::on_trial) return;
+  if (verdict == Verdict::unclear && ++unclear_trials_ < max_trials) {
+    merging_ = Merging::untried;  // The sample may have been a bad request.
+  } else {
+    merging_ = verdict == Verdict::rows_stay_apart ? Merging::when_it_pays : Merging::never;
+  }
+}
+
+}  // namespace despina::model

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+
+#include "model/merge_trial.h"
+#include "model/planner.h"
+#include "scheduling/shape_queues.h"
+
+namespace despina::model {
+
+/// Plans a model whose requests stand each for itself: one queue that all instances share, with priorities
+/// and time-outs. A request with too many rows gives up one piece at a time, and goes to the back each time.
+class RequestPlanner final : public Planner {
+ public:
+  /// `on_trial` must lead to `settle_trial`, and may be called on any thread.
+  RequestPlanner(const Setting& setting, std::function<void(Verdict)> on_trial);
+
+  Result<> add(Job& job) override;
+  void advance(TimePoint now) override;
+  TimePoint next_event() const override { return queues_.next_event(); }
+
+  void settle_trial(Verdict verdict);
+
+ private:
+  enum class Merging { never, as_written, untried, on_trial, when_it_pays };
+
+  std::optional<Plan> form(const Taker& taker) override;
+  bool has_queued_for(int /*instance*/) const override { return queues_.is_due(); }
+  std::size_t queued_runs() const override;
+  void learn(const Outcome& outcome, std::span<Job> jobs) override;
+
+  Merging first_merging() const;
+  scheduling::QueueTerms terms_of(const Job& job) const;
+  Result<> check_level(const scheduling::QueueTerms& terms, TimePoint now);
+  void push(Job job, const scheduling::QueueTerms& terms);
+  Jobs take(const Taker& taker, int sharers);
+  scheduling::BatchLimits limits_for(const Job& first, std::size_t lane_size, int sharers);
+  std::optional<scheduling::BatchLimits> tiny_limits_for(const Job& first, std::size_t lane_size);
+  bool drop_if_abandoned(Job& job, TimePoint now);
+
+  const config::ModelConfig& config_;
+  const std::int64_t max_rows_;  // Of one run.
+  std::function<void(Verdict)> on_trial_;
+  Merging merging_;
+  int unclear_trials_ = 0;
+  int last_width_ = 1;
+  scheduling::ShapeQueues<Job> queues_;
+  TimePoint next_sweep_;
+};
+
+}  // namespace despina::model

@@ -1,0 +1,46 @@
+#include "tensor/rows.h"
+
+#include <algorithm>
+
+#include "tensor/string_elements.h"
+
+namespace despina {
+
+std::optional<std::size_t> bytes_of_first(std::string_view data, DataType type, std::size_t count) {
+  if (type != DataType::bytes) {
+    if (count > data.size() / element_size(type)) return std::nullopt;
+    return count * element_size(type);
+  }
+  const std::size_t whole = data.size();
+  for (; count > 0; --count) {
+    if (!take_string_element(data)) return std::nullopt;
+  }
+  return whole - data.size();
+}
+
+Buffer take_elements(Buffer& data, DataType type, std::size_t count) {
+  const std::size_t size = bytes_of_first(data.view(), type, count).value_or(data.size());
+  Buffer taken = data.slice(0, size);
+  data = data.slice(size, data.size() - size);
+  return taken;
+}
+
+Tensor take_rows(Tensor& tensor, std::int64_t rows) {
+  Tensor taken{tensor.name, tensor.type, tensor.shape};
+  taken.shape[0] = rows;
+  tensor.shape[0] -= rows;
+  taken.data = take_elements(tensor.data, tensor.type, element_count(taken.shape).value_or(0));
+  return taken;
+}
+
+Buffer join_data(std::span<const Tensor* const> parts) {
+  if (parts.size() == 1) return parts.front()->data;
+  std::size_t size = 0;
+  for (const Tensor* part : parts) size += part->data.size();
+  MutableBuffer joined(size);
+  char* next = joined.data();
+  for (const Tensor* part : parts) next = std::ranges::copy(part->data.view(), next).out;
+  return std::move(joined).freeze();
+}
+
+}  // namespace despina
