@@ -4,6 +4,8 @@
 
 #include <pthread.h>
 
+#include "base/sleep.h"
+
 namespace despina::model {
 
 Alarms::Alarms() : watcher_([this](const std::stop_token& stop) { watch(stop); }) {
@@ -31,7 +33,7 @@ void Alarms::watch(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     if (next() > Clock::now()) {
       sleeps_until_ = next();
-      changed_.wait_until(lock, stop, auto(sleeps_until_), [&] { return next() < sleeps_until_; });
+      sleep_until(changed_, lock, stop, sleeps_until_, [&] { return next() < sleeps_until_; });
     } else if (auto listener = alarms_.extract(alarms_.begin()).mapped().lock()) {
       listener->alarm_.reset();
       lock.unlock();

@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "base/sleep.h"
 #include "model/pace.h"
 #include "model/request_planner.h"
 #include "model/responder.h"
@@ -266,7 +267,7 @@ void EngineModel::finish_sequences(const std::stop_token& stop, TimePoint deadli
   Lock lock(mutex_);
   winding_down_ = true;
   sequences_->refuse_new_sequences();
-  quieter_.wait_until(lock, stop, deadline, [this] { return !sequences_->has_sequences(); });
+  sleep_until(quieter_, lock, stop, deadline, [this] { return !sequences_->has_sequences(); });
 }
 
 void EngineModel::close() {
