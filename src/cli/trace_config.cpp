@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "base/percent.h"
 #include "cli/flag_actions.h"
 #include "telemetry/trace_file.h"
 #include "telemetry/trace_settings.h"
@@ -48,7 +49,7 @@ Action add_encoded_settings(NamedTexts& list) {
       const auto setting = split_setting(std::string_view(part));
       // The text is not quoted, since a header may be a secret.
       if (!setting) return fail(Code::invalid_argument, "an entry is not like NAME=VALUE");
-      list.emplace_back(trim(setting->first), trim(setting->second));
+      list.emplace_back(trim(setting->first), percent_decoded(trim(setting->second)));
     }
     return {};
   };

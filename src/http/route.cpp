@@ -1,8 +1,8 @@
 #include "http/route.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/percent.h"
 #include "base/text.h"
 #include "http/session.h"
 
@@ -19,22 +19,6 @@ std::string_view take_segment(std::string_view& path) {
   const std::string_view segment = path.substr(0, path.find('/'));
   path.remove_prefix(segment.size());
   return segment;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    auto byte = static_cast<unsigned char>(text[at]);
-    if (byte == '%' && at + 2 < text.size()) {
-      const char* digits = &text[at + 1];
-      if (unsigned char code = 0; std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2) {
-        byte = code;
-        at += 2;
-      }
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
 }
 
 bool is_number(std::string_view text) {

@@ -1,8 +1,8 @@
 #include "telemetry/trace_file.h"
 
-#include <algorithm>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 #include <unistd.h>
 
@@ -22,7 +22,7 @@ std::unexpected<Error> cannot_write(const fs::path& path, int error) {
 
 class TraceFile final : public TraceSink {
  public:
-  explicit TraceFile(fs::path path) : path_(std::move(path)) {}
+  TraceFile(fs::path path, Logger log) : path_(std::move(path)), log_(std::move(log)) {}
 
   Pace pace() const override {
     return {.capacity = 4 * max_trace_bytes, .batch = 1 << 20, .delay = std::chrono::milliseconds(50)};
@@ -37,13 +37,15 @@ class TraceFile final : public TraceSink {
       numbered_ = trace.log_frequency > 0;
       if (trace.ends_count || (numbered_ && traces_ + pending.size() >= trace.log_frequency)) {
         TRY(append(std::exchange(pending, {})));
-        TRY(set_aside());
+        set_aside();
       }
     }
     return append(pending);
   }
 
-  Result<> finish() override { return numbered_ ? set_aside() : Result<>(); }
+  void finish() override {
+    if (numbered_) set_aside();
+  }
 
  private:
   Result<> append(const std::vector<const TraceTree*>& traces) {
@@ -78,27 +80,34 @@ class TraceFile final : public TraceSink {
     if (!error) std::ofstream(path_, std::ios::app) << (traces_ > 0 ? "" : "[") << array_end;
   }
 
-  Result<> set_aside() {
+  void set_aside() {
     std::error_code error;
-    if (traces_ == 0 || !fs::is_regular_file(fs::symlink_status(path_, error))) return {};
+    if (traces_ == 0 || !fs::is_regular_file(fs::symlink_status(path_, error))) return;
     const fs::path numbered = std::format("{}.{}", path_.string(), files_);
     fs::rename(path_, numbered, error);
-    if (error) return cannot_write(numbered, error.value());
-    ++files_;
-    traces_ = 0;
-    return {};
+    if (!error) {
+      ++files_;
+      traces_ = 0;
+    } else if (!std::exchange(has_warned_, true)) {
+      log_.write(Level::warning, std::format("traces stay in {}, which cannot be renamed to {}: {}",
+                                             path_.string(), numbered.string(), error.message()));
+    }
   }
 
   const fs::path path_;
+  const Logger log_;
   std::uint64_t traces_ = 0;  // In the file.
   std::uintmax_t size_ = 0;
   std::uint64_t files_ = 0;
   bool numbered_ = false;  // The latest trace was meant for a numbered file.
+  bool has_warned_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<TraceSink> trace_file(fs::path path) { return std::make_unique<TraceFile>(std::move(path)); }
+std::unique_ptr<TraceSink> trace_file(fs::path path, Logger log) {
+  return std::make_unique<TraceFile>(std::move(path), std::move(log));
+}
 
 Result<> check_trace_file(const fs::path& path) {
   std::error_code ignored;

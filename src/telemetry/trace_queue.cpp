@@ -17,7 +17,8 @@ void TraceQueue::push(TraceTree trace) {
   // An empty queue takes any one trace, or a large one could never pass.
   if (closing_ || (!entries_.empty() && weight_ + weight > pace_.capacity)) {
     ++lost_;
-    overflowed_ = true;
+    has_overflowed_ = is_full_ = true;
+    changed_.notify_all();
     return;
   }
   entries_.push_back({std::move(trace), weight, Clock::now() + pace_.delay});
@@ -44,8 +45,8 @@ std::vector<TraceTree> TraceQueue::next_batch() {
     return {};
   }
   changed_.wait_until(lock, TimePoint(entries_.front().due),
-                      [&] { return closing_ || overflowed_ || weight_ >= pace_.batch; });
-  overflowed_ = false;
+                      [&] { return closing_ || is_full_ || weight_ >= pace_.batch; });
+  is_full_ = false;
 
   std::vector<TraceTree> batch;
   std::size_t taken = 0;
@@ -59,20 +60,23 @@ std::vector<TraceTree> TraceQueue::next_batch() {
 }
 
 void TraceQueue::run() {
+  // Only changes are logged, so that a collector which is down does not fill the log.
+  bool was_failing = false;
+  bool told_of_overflow = false;
   for (std::vector<TraceTree> batch; !(batch = next_batch()).empty(); batch.clear()) {
+    if (has_overflowed_ && !std::exchange(told_of_overflow, true)) {
+      log_.write(Level::warning,
+                 "traces come faster than they leave; despina_lost_traces_total counts the losses");
+    }
     const Result<> written = within_memory([&] { return sink_->write(batch, hurry_.get_token()); });
+    if (!written && !was_failing)
+      log_.write(Level::error, "traces are being lost: " + written.error().message);
+    if (written && was_failing) log_.write(Level::info, "traces are getting through again");
+    was_failing = !written;
     if (!written) lost_ += batch.size();
-    report(written);
   }
-  if (const Result<> finished = sink_->finish(); !finished) report(finished);
+  sink_->finish();
   if (lost_ > 0) log_.write(Level::warning, std::format("{} traces were lost in all", lost_.load()));
-}
-
-/// Only changes are logged, so that a collector which is down does not fill the log.
-void TraceQueue::report(const Result<>& outcome) {
-  if (std::exchange(failing_, !outcome) == !outcome) return;
-  if (outcome) return log_.write(Level::info, "traces are getting through again");
-  log_.write(Level::error, "traces are being lost: " + outcome.error().message);
 }
 
 }  // namespace despina::telemetry

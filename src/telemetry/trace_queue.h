@@ -36,7 +36,7 @@ class TraceSink {
   virtual Result<> write(std::span<const TraceTree> batch, const std::stop_token& hurry) = 0;
 
   /// Follows the last `write`.
-  virtual Result<> finish() { return {}; }
+  virtual void finish() {}
 };
 
 /// Hands traces to a sink in batches, on a thread of its own that sleeps while there are none.
@@ -65,20 +65,19 @@ class TraceQueue {
   void run();
   /// Empty once the queue is closed and drained.
   std::vector<TraceTree> next_batch();
-  void report(const Result<>& outcome);
 
   const std::unique_ptr<TraceSink> sink_;
   const TraceSink::Pace pace_;
   const Logger log_;
   std::stop_source hurry_;
   std::atomic<std::uint64_t> lost_ = 0;
-  bool failing_ = false;  // Only the thread uses it.
+  std::atomic<bool> has_overflowed_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Entry> entries_;
   std::size_t weight_ = 0;
-  bool overflowed_ = false;
+  bool is_full_ = false;  // A trace found no room since the last batch.
   bool closing_ = false;
   bool drained_ = false;
 

@@ -36,8 +36,8 @@ struct Tracer::Shared {
 Tracer::Tracer(const TraceOptions& options, const Logger& log)
     : shared_(std::make_shared<Shared>(options)), on_(shared_->sampler.is_on()) {
   if (!options.has_destination()) return;
-  shared_->queue.emplace(options.collector ? otlp_exporter(*options.collector) : trace_file(options.file),
-                         log);
+  shared_->queue.emplace(
+      options.collector ? otlp_exporter(*options.collector) : trace_file(options.file, log), log);
 }
 
 Tracer::~Tracer() {
