@@ -13,8 +13,13 @@ namespace despina::steps {
 using Loaded = Result<std::unique_ptr<engine::Engine>>;
 
 Loaded load_identity(const config::ModelConfig& config, const engine::ModelSource& source, engine::Services);
+Loaded load_iterative_sequence(const config::ModelConfig& config, const engine::ModelSource& source,
+                               engine::Services);
 Loaded load_repeat(const config::ModelConfig& config, const engine::ModelSource& source, engine::Services);
 Loaded load_sequence(const config::ModelConfig& config, const engine::ModelSource& source, engine::Services);
+
+/// The most responses that one request can ask for.
+inline constexpr std::size_t max_responses = 1 << 20;
 
 /// `count` times the same number.
 template <class Number>

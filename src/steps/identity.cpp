@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "steps/backends.h"
-#include "steps/pace.h"
+#include "steps/delay.h"
 
 namespace despina::steps {
 namespace {
@@ -39,17 +39,17 @@ Sources pair_tensors(const config::ModelConfig& config, Requirements& requiremen
 class Identity final : public engine::Engine {
  public:
   Identity(const config::ModelConfig& config, Requirements& requirements)
-      : sources_(pair_tensors(config, requirements)), pace_(requirements) {
-    traits_.predictable = pace_.is_instant();
+      : sources_(pair_tensors(config, requirements)), delay_(requirements) {
+    traits_.predictable = delay_.is_instant();
     // A delay stands in for a busy model, which it would not do if each core got an instance.
-    traits_.stateless = pace_.is_instant() || !config.implied.instance_count;
+    traits_.stateless = delay_.is_instant() || !config.implied.instance_count;
   }
 
   const engine::Traits& traits() const override { return traits_; }
 
   void run(engine::Batch batch) override {
     for (const auto& [index, call] : std::views::enumerate(batch.calls)) {
-      pace_.respond(batch, index, {.outputs = outputs_for(call)});
+      delay_.respond(batch, index, {.outputs = outputs_for(call)});
     }
   }
 
@@ -67,7 +67,7 @@ class Identity final : public engine::Engine {
 
   engine::Traits traits_;
   Sources sources_;
-  Pace pace_;
+  Delay delay_;
 };
 
 }  // namespace

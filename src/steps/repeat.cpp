@@ -3,15 +3,13 @@
 #include <ranges>
 
 #include "steps/backends.h"
-#include "steps/pace.h"
+#include "steps/delay.h"
 #include "tensor/string_elements.h"
 
 namespace despina::steps {
 namespace {
 
 using std::chrono::milliseconds;
-
-constexpr std::size_t max_responses = 1 << 20;
 
 // Requests that have let go of their instance are in no queue, so they have a limit of their own.
 constexpr std::size_t max_open_bytes = 256 << 20;

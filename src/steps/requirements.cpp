@@ -51,6 +51,22 @@ void Requirements::expect_like(std::size_t position, const config::TensorConfig&
       to_string(engine_dims(input)));
 }
 
+void Requirements::expect_int32_pair() {
+  const std::size_t problems_before = count();
+  expect_tensors({{"INPUT", DataType::int32}}, {{"OUTPUT", DataType::int32}});
+  if (count() == problems_before) expect_like(0, config_.inputs.front());
+}
+
+void Requirements::expect_setting(bool is_set, std::string_view as_written) {
+  if (!is_set) add(Place("backend"), "backend '{}' needs '{}'; add it", config_.backend, as_written);
+}
+
+void Requirements::expect_iterative() {
+  expect_setting(config_.decoupled, "model_transaction_policy { decoupled: true }");
+  expect_setting(config_.document->message.sequence_batching().iterative_sequence(),
+                 "sequence_batching { iterative_sequence: true }");
+}
+
 std::uint32_t Requirements::number(const std::string& parameter, std::uint32_t most) {
   const auto given = config_.parameters.find(parameter);
   if (given == config_.parameters.end()) return 0;

@@ -28,6 +28,12 @@ class Requirements : public config::Problems {
   /// The output at `position` must be able to have the type and the shape of `input`.
   void expect_like(std::size_t position, const config::TensorConfig& input);
 
+  /// The config's tensors must be INPUT and OUTPUT, both INT32 and alike.
+  void expect_int32_pair();
+
+  void expect_setting(bool is_set, std::string_view as_written);
+  void expect_iterative();
+
   /// The value of a parameter that is a whole number up to `most`; 0 if it is not set.
   std::uint32_t number(const std::string& parameter, std::uint32_t most);
 

@@ -3,7 +3,8 @@
 
 #include "base/text.h"
 #include "steps/backends.h"
-#include "steps/pace.h"
+#include "steps/delay.h"
+#include "steps/slot_numbers.h"
 
 namespace despina::steps {
 namespace {
@@ -21,14 +22,13 @@ Sum as_number(const SequenceId& id) {
 class Accumulator final : public engine::Engine {
  public:
   Accumulator(const config::ModelConfig& config, int instances, Requirements& requirements)
-      : adds_id_at_end_(config.backend == "dyna_sequence"), sums_(instances), pace_(requirements) {
-    traits_.predictable = pace_.is_instant();
+      : adds_id_at_end_(config.backend == "dyna_sequence"), sums_(instances), delay_(requirements) {
+    traits_.predictable = delay_.is_instant();
   }
 
   const engine::Traits& traits() const override { return traits_; }
 
   void run(engine::Batch batch) override {
-    std::vector<Sum>& sums = sums_[batch.instance];
     for (const auto& [index, call] : std::views::enumerate(batch.calls)) {
       const Tensor& input = call.inputs.front();
       const auto values = input.data.as<Sum>();
@@ -36,35 +36,29 @@ class Accumulator final : public engine::Engine {
 
       // Fillers and warm-up belong to no sequence, and must not disturb the one that holds the slot.
       if (const SequencePosition& position = call.origin->sequence; position.has_id()) {
-        const auto slot = static_cast<std::size_t>(index);
-        if (slot >= sums.size()) sums.resize(slot + 1);
-        if (!position.start) sum += sums[slot];
+        Sum& so_far = sums_.of(batch, call);
+        if (!position.start) sum += so_far;
         if (position.end && adds_id_at_end_) sum += as_number(position.id);
-        sums[slot] = sum;
+        so_far = sum;
       }
-      pace_.respond(batch, index,
-                    {.outputs = {{"OUTPUT", input.type, input.shape, filled(values.size(), sum)}}});
+      delay_.respond(batch, index,
+                     {.outputs = {{"OUTPUT", input.type, input.shape, filled(values.size(), sum)}}});
     }
   }
 
  private:
   engine::Traits traits_;
   bool adds_id_at_end_;
-  // By instance and slot, not by id: nothing tells an engine that a sequence was abandoned.
-  std::vector<std::vector<Sum>> sums_;
-  Pace pace_;
+  SlotNumbers sums_;
+  Delay delay_;
 };
 
 }  // namespace
 
 Loaded load_sequence(const config::ModelConfig& config, const engine::ModelSource& source, engine::Services) {
   Requirements requirements(config);
-  requirements.expect_tensors({{"INPUT", DataType::int32}}, {{"OUTPUT", DataType::int32}});
-  if (requirements.count() == 0) requirements.expect_like(0, config.inputs.front());
-  if (!config.sequence_batching) {
-    requirements.add(config::Place("backend"), "backend '{}' keeps a sum for each sequence; add '{}'",
-                     config.backend, "sequence_batching { }");
-  }
+  requirements.expect_int32_pair();
+  requirements.expect_setting(config.sequence_batching, "sequence_batching { }");
   auto engine = std::make_unique<Accumulator>(config, source.instance_count, requirements);
   TRY(requirements.verdict());
   return engine;

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "base/sleep.h"
+
 namespace despina::steps {
 
 Timer::Timer() : thread_([this](const std::stop_token& stopping) { work(stopping); }) {
@@ -33,7 +35,7 @@ void Timer::work(const std::stop_token& stopping) {
   std::unique_lock lock(mutex_);
   while (!stopping.stop_requested()) {
     if (const TimePoint due = next_due(); due > Clock::now()) {
-      changed_.wait_until(lock, stopping, due, [&] { return next_due() < due; });
+      sleep_until(changed_, lock, stopping, due, [&] { return next_due() < due; });
       continue;
     }
     auto alarm = std::move(alarms_.extract(alarms_.begin()).mapped());

@@ -3,6 +3,8 @@
 from support.onnx_models import parameters
 from support.scripted import DECOUPLED
 
+CONTROL = 'control_input {{ name: "{0}" control {{ kind: CONTROL_SEQUENCE_{0} int32_false_true: [0, 1] }} }}'
+
 
 def tensor(kind, name, data_type="INT32", dims="[-1]", more=""):
     return f'{kind} {{ name: "{name}" data_type: TYPE_{data_type} dims: {dims} {more} }}'
@@ -28,11 +30,6 @@ def repeat(*lines, data_type="INT32", policy=DECOUPLED):
 
 
 def sequence(strategy, *lines, backend="sequence", **values):
-    controls = [
-        f'control_input {{ name: "{name}" control {{ kind: CONTROL_SEQUENCE_{name} int32_false_true: [0, 1] }} }}'
-        for name in ("START", "READY")
-    ]
-    batcher = (
-        f"sequence_batching {{ max_sequence_idle_microseconds: 60000000 {strategy} {' '.join(controls)} }}"
-    )
+    controls = f"{CONTROL.format('START')} {CONTROL.format('READY')}"
+    batcher = f"sequence_batching {{ max_sequence_idle_microseconds: 60000000 {strategy} {controls} }}"
     return config(backend, tensor("input", "INPUT"), tensor("output", "OUTPUT"), batcher, *lines, **values)

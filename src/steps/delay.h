@@ -13,9 +13,9 @@ inline constexpr std::uint32_t max_delay_ms = 600'000;
 
 /// Makes runs last as long as the parameters `execute_delay_ms` and `delay_multiplier` say.
 /// A run that waits keeps its instance, but no core.
-class Pace {
+class Delay {
  public:
-  explicit Pace(Requirements& requirements);
+  explicit Delay(Requirements& requirements);
 
   bool is_instant() const { return timer_ == nullptr; }
 

@@ -1,15 +1,15 @@
-#include "steps/pace.h"
+#include "steps/delay.h"
 
 #include <algorithm>
 
 namespace despina::steps {
 
-Pace::Pace(Requirements& requirements)
+Delay::Delay(Requirements& requirements)
     : delay_ms_(requirements.number("execute_delay_ms", max_delay_ms)),
       multiplier_(requirements.number("delay_multiplier", 1000)),
       timer_(delay_ms_ > 0 ? std::make_unique<Timer>() : nullptr) {}
 
-void Pace::respond(const engine::Batch& batch, std::size_t call, Response&& response) {
+void Delay::respond(const engine::Batch& batch, std::size_t call, Response&& response) {
   if (is_instant()) return batch.sink->respond(call, std::move(response));
 
   const std::chrono::milliseconds delay(
