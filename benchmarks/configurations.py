@@ -1,47 +1,129 @@
 """The ways a model is configured for a server, as the text of `config.pbtxt`."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Chain, Sequences, Workload
 
 _TYPES = {"tensor(float)": "TYPE_FP32", "tensor(int64)": "TYPE_INT64", "tensor(int32)": "TYPE_INT32"}
+
+
+class Entry(NamedTuple):
+    """One model of a repository."""
+
+    name: str
+    model: Path
+    text: str
 
 
 @dataclass(frozen=True)
 class Configuration:
     name: str
     text: str = ""  # Empty for no file at all.
+    steps: tuple[Entry, ...] = ()  # The models that an ensemble calls.
+
+
+class Candidates(NamedTuple):
+    """A server's best for a job is the best of its list."""
+
+    despina: list[Configuration]
+    triton: list[Configuration]
 
 
 DEFAULT = Configuration("default")
 
 
+def candidates(workload: Workload, cores: int, in_flight: int) -> Candidates:
+    """despina gets no setting that the job does not call for."""
+    if isinstance(workload, Sequences):
+        return _sequence_batchers(workload, cores)
+    if isinstance(workload, Chain):
+        alike = zip(*(_tunings(link, cores, in_flight) for link in workload.links), strict=True)
+        ensembles = [_ensemble(workload, steps) for steps in alike]
+        return Candidates(ensembles[:1], ensembles)
+    return Candidates([DEFAULT], _tunings(workload, cores, in_flight))
+
+
 def single_threaded(workload: Workload, instances: int, max_batch_size: int = 0) -> Configuration:
-    # With the tensors spelled out, Triton neither adds a batcher nor loads the model once more to read them.
-    lines = [
-        'backend: "onnxruntime"',
-        f"max_batch_size: {max_batch_size}",
-        f"instance_group {{ kind: KIND_CPU count: {instances} }}",
-        'parameters { key: "intra_op_thread_count" value { string_value: "1" } }',
-    ]
-    for field, tensors in (("input", workload.inputs), ("output", workload.outputs)):
-        for tensor in tensors:
-            shape = tensor.shape[1:] if max_batch_size else tensor.shape
-            dims = [size if isinstance(size, int) else -1 for size in shape]
-            lines.append(f'{field} {{ name: "{tensor.name}" data_type: {_TYPES[tensor.type]} dims: {dims} }}')
-    name = f"{instances} x 1 thread"
+    name, lines = f"{instances} x 1 thread", _single_threaded(workload, instances, max_batch_size)
     if max_batch_size:
-        lines.append("dynamic_batching {}")
-        name += ", batched"
-    return Configuration(name, "\n".join(lines))
+        return Configuration(f"{name}, batched", f"{lines}\ndynamic_batching {{}}")
+    return Configuration(name, lines)
 
 
-def triton_candidates(workload: Workload, cores: int, in_flight: int) -> list[Configuration]:
-    """Triton's best for a job is the best of these."""
-    candidates = [
+def prioritised(workload: Workload) -> Configuration:
+    """One request runs at a time, so that a wait is a whole number of like runs."""
+    batcher = "dynamic_batching { priority_levels: 2 default_priority_level: 2 }"
+    return Configuration(DEFAULT.name, f"{_single_threaded(workload, 1, max_batch_size=1)}\n{batcher}")
+
+
+def _tunings(workload: Workload, cores: int, in_flight: int) -> list[Configuration]:
+    tunings = [
         DEFAULT,
         single_threaded(workload, cores),
         single_threaded(workload, cores, max_batch_size=in_flight),
         single_threaded(workload, 8),
     ]
-    return list(dict.fromkeys(candidates))  # On 8 cores, two are the same.
+    return list(dict.fromkeys(tunings))  # On 8 cores, two are the same.
+
+
+def _ensemble(chain: Chain, steps: tuple[Configuration, ...]) -> Configuration:
+    entries = tuple(
+        Entry(f"step{number}", link.model, step.text)
+        for number, (link, step) in enumerate(zip(chain.links, steps, strict=True))
+    )
+    tensors = ["x", *(f"after_{entry.name}" for entry in entries[:-1]), "y"]
+    calls = [
+        f"""step {{ model_name: "{entry.name}" model_version: -1
+          input_map {{ key: "x" value: "{taken}" }} output_map {{ key: "y" value: "{given}" }} }}"""
+        for entry, taken, given in zip(entries, tensors, tensors[1:], strict=False)
+    ]
+    lines = ['platform: "ensemble"', _tensors(chain, max_batch_size=1), "ensemble_scheduling {", *calls, "}"]
+    return Configuration(steps[0].name, "\n".join(lines), entries)
+
+
+def _sequence_batchers(workload: Sequences, cores: int) -> Candidates:
+    slots = len(workload.requests) // workload.steps
+    tensor = f"data_type: TYPE_FP32 dims: [{workload.state_size}]"
+    state = f"""state {{ input_name: "state" output_name: "next_state" {tensor}
+      initial_state {{ name: "zeros" {tensor} zero_data: true }} }}"""
+
+    def batcher(name: str, model: str, strategy: str) -> Configuration:
+        idle = "max_sequence_idle_microseconds: 60000000"
+        return Configuration(name, f"{model}\nsequence_batching {{ {idle} {strategy} {state} }}")
+
+    plain = f'backend: "onnxruntime"\n{_tensors(workload, slots)}'
+    tuned = _single_threaded(workload, cores, slots)
+    oldest, delay = f"max_candidate_sequences: {slots}", "max_queue_delay_microseconds: 1000"
+    untuned = [batcher(DEFAULT.name, plain, ""), batcher("oldest", plain, f"oldest {{ {oldest} }}")]
+    return Candidates(
+        untuned,
+        [
+            untuned[0],
+            batcher("direct, 1 thread", tuned, "direct {}"),
+            batcher("direct, 1 thread, waits", tuned, f"direct {{ {delay} minimum_slot_utilization: 1 }}"),
+            batcher("oldest, 1 thread", tuned, f"oldest {{ {oldest} }}"),
+            batcher("oldest, 1 thread, waits", tuned, f"oldest {{ {oldest} {delay} }}"),
+        ],
+    )
+
+
+def _single_threaded(workload: Workload, instances: int, max_batch_size: int) -> str:
+    lines = [
+        'backend: "onnxruntime"',
+        f"instance_group {{ kind: KIND_CPU count: {instances} }}",
+        'parameters { key: "intra_op_thread_count" value { string_value: "1" } }',
+    ]
+    return "\n".join([*lines, _tensors(workload, max_batch_size)])
+
+
+def _tensors(workload: Workload, max_batch_size: int) -> str:
+    # With the tensors spelled out, Triton neither adds a batcher nor loads the model once more to read them.
+    lines = [f"max_batch_size: {max_batch_size}"]
+    for field, tensors in (("input", workload.inputs), ("output", workload.outputs)):
+        for tensor in tensors:
+            shape = tensor.shape[1:] if max_batch_size else tensor.shape
+            dims = [size if isinstance(size, int) else -1 for size in shape]
+            lines.append(f'{field} {{ name: "{tensor.name}" data_type: {_TYPES[tensor.type]} dims: {dims} }}')
+    return "\n".join(lines)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import psutil
 
 from benchmarks.bench import MeasurementError
-from benchmarks.figures import Figure, Record, Sample, Side
+from benchmarks.figures import DESPINA, Figure, Record, Sample, Side
 
 # Takes one sample, from windows of about so many seconds.
 Measure = Callable[[float], Sample]
@@ -91,7 +91,7 @@ def _needed(records: Sequence[Record], figures: Sequence[Figure]) -> set[str]:
             for record in records
             if figure.name in record.screening
         }
-        for baseline in figure.targets:
+        for baseline in (DESPINA, *figure.targets):
             if merits and baseline.side is records[0].side:
                 needed.add(baseline.configuration or max(merits, key=merits.__getitem__))
     return needed

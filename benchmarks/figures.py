@@ -12,7 +12,9 @@ class Side(enum.Enum):
     DESPINA = "despina"
     TRITON = "Triton"
     BARE = "bare engine"
-    WEIGHTS = "two copies of the weights"  # A line to stay under rather than a program.
+    # Lines to stay under rather than programs.
+    WEIGHTS = "two copies of the weights"
+    RUNS = "the started run and its own"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ TRITON_BEST = Baseline("Triton best", Side.TRITON)
 TRITON = Baseline("Triton", Side.TRITON)  # For a job that gives it one configuration.
 BARE_ENGINE = Baseline(Side.BARE.value, Side.BARE)
 TWO_COPIES = Baseline(Side.WEIGHTS.value, Side.WEIGHTS)
+TWO_RUNS = Baseline(Side.RUNS.value, Side.RUNS)
 
 
 @dataclass(frozen=True)

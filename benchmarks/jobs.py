@@ -8,9 +8,9 @@ from functools import partial
 from benchmarks import methods, workloads
 from benchmarks.bench import Bench
 from benchmarks.contest import Contender
-from benchmarks.figures import BARE_ENGINE, TRITON, TRITON_BEST, TRITON_DEFAULT, TWO_COPIES, Figure
-from benchmarks.methods import Memory, ModelCost, SecondStart, ServerCost
-from benchmarks.protocols import GRPC_RAW, HTTP_JSON
+from benchmarks.figures import BARE_ENGINE, TRITON, TRITON_BEST, TRITON_DEFAULT, TWO_COPIES, TWO_RUNS, Figure
+from benchmarks.methods import Memory, ModelCost, Priority, SecondStart, ServerCost
+from benchmarks.protocols import GRPC_RAW, GRPC_STREAM, HTTP_JSON
 from benchmarks.servers import Clients
 from benchmarks.workloads import Workload
 
@@ -54,7 +54,7 @@ JOBS = [
         "tiny-grpc",
         "16-64-4 MLP, gRPC, 8 connections x 8 streams",
         workloads.tiny_mlp,
-        ServerCost(GRPC_RAW, Clients(8, streams=8)),
+        ServerCost(GRPC_RAW, Clients(8, in_flight=8)),
         [_against_triton(methods.CPU_PER_REQUEST, 2.5)],
     ),
     Job(
@@ -77,6 +77,38 @@ JOBS = [
         workloads.image_echo,
         ServerCost(GRPC_RAW, Clients(4)),
         [_against_triton(methods.CPU_PER_REQUEST, 1.25)],
+    ),
+    Job(
+        "ensemble",
+        "three tiny MLPs in a row, HTTP JSON, 64 connections",
+        workloads.three_tiny_mlps,
+        ServerCost(HTTP_JSON, Clients(64)),
+        [_against_triton(methods.CPU_PER_REQUEST, 4)],
+    ),
+    Job(
+        "sequence-grpc",
+        "tiny RNN with implicit state, 64 sequences on 8 gRPC streams",
+        workloads.tiny_rnn,
+        ServerCost(GRPC_STREAM, Clients(8, in_flight=8)),
+        [_against_triton(methods.CPU_PER_REQUEST, 2)],
+    ),
+    Job(
+        "sequence-http",
+        "tiny RNN with implicit state, 64 sequences on 64 HTTP connections",
+        workloads.tiny_rnn,
+        ServerCost(HTTP_JSON, Clients(64)),
+        [_against_triton(methods.CPU_PER_REQUEST, 2)],
+    ),
+    Job(
+        "priority",
+        "one high-priority client behind 32 of low priority, one instance",
+        workloads.deep_mlp,
+        Priority(Clients(4, in_flight=8)),
+        [
+            # Runs vary a little in length. Waiting for one more would give 0.67.
+            Figure(methods.URGENT_LATENCY, {TRITON: None, TWO_RUNS: 0.95}),
+            Figure(methods.LONGEST_URGENT_LATENCY, {TRITON: None}),
+        ],
     ),
     Job(
         "wav2vec2",

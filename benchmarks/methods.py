@@ -1,6 +1,8 @@
 """The kinds of job. Each says who contends on a workload, and what one sample of them is."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.bare import bare_engine
 from benchmarks.bench import Bench, MeasurementError
-from benchmarks.configurations import DEFAULT, Configuration, single_threaded, triton_candidates
+from benchmarks.configurations import DEFAULT, Configuration, candidates, prioritised, single_threaded
 from benchmarks.contest import Contender, Measure
 from benchmarks.figures import Sample, Side
 from benchmarks.protocols import BARE, GRPC_RAW, Protocol
@@ -24,6 +26,8 @@ LONE_LATENCY = "then one client's median latency, ms"
 MEMORY_LOADED = "memory when loaded, MiB"
 MEMORY_AFTER_TRAFFIC = "memory after traffic, MiB"
 FIRST_ANSWER = "start to first answer, ms"
+URGENT_LATENCY = "median latency at high priority, in runs"
+LONGEST_URGENT_LATENCY = "longest latency at high priority, in runs"
 
 _MIB = 2**20
 _WARM_UP = 1.0  # Seconds.
@@ -49,6 +53,44 @@ class ServerCost:
 
         placement = Placement(server=bench.cores[:1], load_generator=bench.cores[-1:])
         return _Servers(bench, workload, placement, start).usual(self.clients)
+
+
+@dataclass(frozen=True)
+class Priority:
+    """One client calls at high priority while others keep the queue full.
+
+    It calls again as soon as it has an answer, just after the next run has started: the worst time.
+    """
+
+    crowd: Clients
+
+    def contenders(self, bench: Bench, workload: Workload) -> list[Contender]:
+        low = Replay(bench, workload, GRPC_RAW, priority=2)
+        high = Replay(bench, workload, GRPC_RAW, priority=1)
+
+        def measure(server: Server, seconds: float) -> Sample:
+            with ThreadPoolExecutor() as background:
+                crowding = background.submit(server.drive, low, self.crowd, seconds + 2 * _WARM_UP)
+                time.sleep(_WARM_UP / 2)
+                runs_before, seconds_before = server.runs()
+                urgent = server.drive(high, Clients(1), seconds)
+                runs_after, seconds_after = server.runs()
+                crowding.result()
+            run = (seconds_after - seconds_before) / (runs_after - runs_before)
+            return {
+                URGENT_LATENCY: urgent.median_latency / run,
+                LONGEST_URGENT_LATENCY: urgent.longest_latency / run,
+            }
+
+        @contextmanager
+        def start(start_server: StartServer) -> Iterator[Measure]:
+            with start_server() as server:
+                yield partial(measure, server)
+
+        servers = _Servers(bench, workload, _all_cores(bench), start)
+        configuration = prioritised(workload)
+        two_runs = _constant(Side.RUNS, {URGENT_LATENCY: 2})
+        return [servers.despina(configuration), *servers.triton([configuration]), two_runs]
 
 
 @dataclass(frozen=True)
@@ -146,10 +188,10 @@ class _Servers:
     start: Callable[[StartServer], AbstractContextManager[Measure]]
 
     def usual(self, clients: Clients, cache: Path | None = None) -> list[Contender]:
-        """despina with no config, against each of Triton's candidates."""
-        in_flight = clients.connections * clients.streams
-        candidates = triton_candidates(self.workload, len(self.placement.server), in_flight)
-        return [self.despina(cache=cache), *self.triton(candidates)]
+        """Each server's candidates for the workload."""
+        in_flight = clients.connections * clients.in_flight
+        ours, theirs = candidates(self.workload, len(self.placement.server), in_flight)
+        return [*(self.despina(configuration, cache) for configuration in ours), *self.triton(theirs)]
 
     def despina(self, configuration: Configuration = DEFAULT, cache: Path | None = None) -> Contender:
         def command() -> Sequence[object]:

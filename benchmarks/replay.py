@@ -15,19 +15,21 @@ class Window:
     requests: int
     seconds: float
     median_latency: float
+    longest_latency: float
     cpu_seconds: float
 
 
 class Replay:
     """A workload in one protocol's form. The tools read `requests`, and fill `replies` after each window."""
 
-    def __init__(self, bench: Bench, workload: Workload, protocol: Protocol) -> None:
+    def __init__(self, bench: Bench, workload: Workload, protocol: Protocol, **parameters: int) -> None:
         self.workload = workload
         self.protocol = protocol
         self.requests = bench.new_folder()
         self.replies = bench.new_folder()
         for number, request in enumerate(workload.requests):
-            (self.requests / str(number)).write_bytes(protocol.encode(request))
+            encoded = protocol.encode(request, workload.parameters(number) | parameters)
+            (self.requests / str(number)).write_bytes(encoded)
 
     def checked_window(self, summary: str, cpu_seconds: float) -> Window:
         """The window that a tool's line of output describes. Checks its replies and removes them."""

@@ -1,6 +1,7 @@
 """Runs despina or Triton on one model, and sends it traffic."""
 
 import http.client
+import json
 import socket
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.bench import Bench, MeasurementError
-from benchmarks.configurations import Configuration
+from benchmarks.configurations import Configuration, Entry
 from benchmarks.processes import Program
 from benchmarks.protocols import MODEL_NAME
 from benchmarks.replay import Replay, Window
@@ -21,10 +22,10 @@ _LONGEST_START = 300  # Seconds.
 
 @dataclass(frozen=True)
 class Clients:
-    """Each stream of each connection sends its next request as soon as it has an answer."""
+    """Each connection keeps `in_flight` requests open: it sends the next as soon as it has an answer."""
 
     connections: int
-    streams: int = 1
+    in_flight: int = 1
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,26 @@ class Server:
     def drive(self, replay: Replay, clients: Clients, seconds: float) -> Window:
         """One window of about `seconds`, and of at least one pass."""
         protocol = replay.protocol
-        command = [self.bench.tool("load_generator"), protocol.name, self.ports[protocol.name], protocol.path]
-        command += [clients.connections, clients.streams, seconds, replay.requests, replay.replies]
+        command = [
+            self.bench.tool("load_generator"),
+            protocol.name,
+            self.ports[protocol.service],
+            protocol.path,
+        ]
+        command += [clients.connections, clients.in_flight, seconds, replay.workload.steps]
+        command += [replay.requests, replay.replies]
         before = self.program.cpu_seconds()
         with Program(command, self.placement.load_generator, talks=True) as load_generator:
             summary = load_generator.ask()
             cpu_seconds = self.program.cpu_seconds() - before
         return replay.checked_window(summary, cpu_seconds)
+
+    def runs(self) -> tuple[int, float]:
+        """How many runs the model has made and their seconds in all, by the server's statistics."""
+        _, body = _get(self.ports["http"], "stats")
+        (model,) = json.loads(body)["model_stats"]
+        computing = [batch["compute_infer"] for batch in model["batch_stats"]]
+        return sum(each["count"] for each in computing), sum(each["ns"] for each in computing) / 1e9
 
 
 @contextmanager
@@ -78,12 +92,13 @@ def serve(
 
 
 def _write_repository(bench: Bench, model: Path, configuration: Configuration) -> Path:
-    entry = bench.new_folder() / MODEL_NAME
-    entry.mkdir()
-    (entry / "1").symlink_to(model.parent)
-    if configuration.text:
-        (entry / "config.pbtxt").write_text(configuration.text)
-    return entry.parent
+    repository = bench.new_folder()
+    for name, file, text in [Entry(MODEL_NAME, model, configuration.text), *configuration.steps]:
+        (repository / name).mkdir()
+        (repository / name / "1").symlink_to(file.parent)
+        if text:
+            (repository / name / "config.pbtxt").write_text(text)
+    return repository
 
 
 def _free_ports() -> dict[str, int]:
@@ -93,9 +108,14 @@ def _free_ports() -> dict[str, int]:
 
 
 def _is_ready(port: int) -> bool:
+    try:
+        return _get(port, "ready")[0] == http.HTTPStatus.OK
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _get(port: int, topic: str) -> tuple[int, bytes]:
     with closing(http.client.HTTPConnection(_LOOPBACK, port, timeout=5)) as connection:
-        try:
-            connection.request("GET", f"/v2/models/{MODEL_NAME}/ready")
-            return connection.getresponse().status == http.HTTPStatus.OK
-        except (OSError, http.client.HTTPException):
-            return False
+        connection.request("GET", f"/v2/models/{MODEL_NAME}/{topic}")
+        reply = connection.getresponse()
+        return reply.status, reply.read()

@@ -1,7 +1,7 @@
 """The models, a seeded list of requests for each, and the right answers."""
 
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from benchmarks.bench import Bench, MeasurementError
 
 Tensors = dict[str, NDArray[Any]]
+Parameters = dict[str, int | bool]
 
 SAMPLE_RATE = 16_000
 IMAGE = (3, 224, 224)
@@ -20,6 +21,8 @@ IMAGE = (3, 224, 224)
 
 class Workload:
     """A model file and the requests that make one pass. Inputs that the model does not take are dropped."""
+
+    steps = 1  # How many requests in a row make one sequence.
 
     def __init__(self, model: Path, requests: Iterable[Tensors]) -> None:
         session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
@@ -36,6 +39,9 @@ class Workload:
     def model_bytes(self) -> int:
         return sum(file.stat().st_size for file in self.model.parent.iterdir())
 
+    def parameters(self, request: int) -> Parameters:
+        return {}
+
     def check(self, request: int, answer: Tensors) -> None:
         """Allows for the rounding that batching and thread counts change, and no more."""
         for name, right in self.answers[request].items():
@@ -46,17 +52,77 @@ class Workload:
                 raise MeasurementError(f"an answer's output '{name}' is wrong by {error:.3g}")
 
 
+class Chain(Workload):
+    """Models that each take the `y` of the one before as their `x`."""
+
+    def __init__(self, models: Sequence[Path], requests: Iterable[Tensors]) -> None:
+        super().__init__(models[0], requests)
+        self.links = [Workload(models[0], self.requests)]
+        for model in models[1:]:
+            self.links.append(Workload(model, ({"x": each["y"]} for each in self.links[-1].answers)))
+        self.outputs, self.answers = self.links[-1].outputs, self.links[-1].answers
+
+
+class Sequences(Workload):
+    """A model whose output `next_state` is its input `state` at the next step. Clients see neither."""
+
+    def __init__(self, model: Path, sequences: NDArray[np.float32], first_state: NDArray[np.float32]) -> None:
+        session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+        steps = []
+        for sequence in sequences:
+            state = first_state
+            for x in sequence:
+                steps.append({"x": x, "state": state})
+                (state,) = session.run(["next_state"], steps[-1])
+        super().__init__(model, steps)
+        self.steps = sequences.shape[1]
+        self.state_size = first_state.size
+        self.inputs = [each for each in self.inputs if each.name != "state"]
+        self.outputs = [each for each in self.outputs if each.name != "next_state"]
+        for request, answer in zip(self.requests, self.answers, strict=True):
+            del request["state"], answer["next_state"]
+
+    def parameters(self, request: int) -> Parameters:
+        number, step = divmod(request, self.steps)
+        return {
+            "sequence_id": number + 1,
+            "sequence_start": step == 0,
+            "sequence_end": step == self.steps - 1,
+        }
+
+
 def tiny_mlp(bench: Bench) -> Workload:
     random = np.random.default_rng(0)
-    graph = """(float[N, 16] x) => (float[N, 4] y) {
-        hidden = Gemm(x, w1, b1)
-        active = Relu(hidden)
-        y = Gemm(active, w2, b2)
+    return Workload(_write_mlp(bench, random, outputs=4), _vectors(random))
+
+
+def three_tiny_mlps(bench: Bench) -> Workload:
+    random = np.random.default_rng(0)
+    return Chain([_write_mlp(bench, random, outputs) for outputs in (16, 16, 4)], _vectors(random))
+
+
+def tiny_rnn(bench: Bench, sequences: int = 64, steps: int = 32) -> Workload:
+    random = np.random.default_rng(0)
+    graph = """(float[N, 16] x, float[N, 64] state) => (float[N, 4] y, float[N, 64] next_state) {
+        both = Concat <axis = 1> (x, state)
+        mixed = MatMul(both, w1)
+        next_state = Tanh(mixed)
+        y = MatMul(next_state, w2)
     }"""
-    shapes = {"w1": (16, 64), "b1": (64,), "w2": (64, 4), "b2": (4,)}
-    weights = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    requests = ({"x": random.standard_normal((1, 16), np.float32)} for _ in range(64))
-    return Workload(_write_model(bench, graph, weights), requests)
+    model = _write_model(bench, graph, _tame_matrices(random, w1=(80, 64), w2=(64, 4)))
+    inputs = random.standard_normal((sequences, steps, 1, 16), np.float32)
+    return Sequences(model, inputs, np.zeros((1, 64), np.float32))
+
+
+def deep_mlp(bench: Bench) -> Workload:
+    """Small tensors and a run of milliseconds, so that a request's latency is all waiting and running."""
+    random = np.random.default_rng(0)
+    layers = [f"m{n} = MatMul(h{n}, w2) h{n + 1} = Tanh(m{n})" for n in range(24)]
+    graph = f"""(float[N, 64, 16] x) => (float[N, 64, 4] y) {{
+        h0 = MatMul(x, w1) {" ".join(layers)} y = MatMul(h{len(layers)}, w3)
+    }}"""
+    model = _write_model(bench, graph, _tame_matrices(random, w1=(16, 512), w2=(512, 512), w3=(512, 4)))
+    return Workload(model, ({"x": x} for x in random.standard_normal((4, 1, 64, 16), np.float32)))
 
 
 def image_echo(bench: Bench) -> Workload:
@@ -91,6 +157,28 @@ def minilm(bench: Bench) -> Workload:
 
 def _images(count: int) -> NDArray[np.float32]:
     return np.random.default_rng(0).standard_normal((count, 1, *IMAGE), np.float32)
+
+
+def _vectors(random: np.random.Generator) -> list[Tensors]:
+    return [{"x": random.standard_normal((1, 16), np.float32)} for _ in range(64)]
+
+
+def _tame_matrices(random: np.random.Generator, **shapes: tuple[int, int]) -> Tensors:
+    """Scaled so that many layers or steps do not magnify a rounding error."""
+    return {
+        name: random.standard_normal(shape, np.float32) / shape[0] ** 0.5 for name, shape in shapes.items()
+    }
+
+
+def _write_mlp(bench: Bench, random: np.random.Generator, outputs: int) -> Path:
+    graph = f"""(float[N, 16] x) => (float[N, {outputs}] y) {{
+        hidden = Gemm(x, w1, b1)
+        active = Relu(hidden)
+        y = Gemm(active, w2, b2)
+    }}"""
+    shapes = {"w1": (16, 64), "b1": (64,), "w2": (64, outputs), "b2": (outputs,)}
+    weights = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    return _write_model(bench, graph, weights)
 
 
 def _write_model(bench: Bench, graph: str, weights: Tensors) -> Path:

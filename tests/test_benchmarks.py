@@ -11,15 +11,15 @@ import numpy as np
 import pytest
 from support.server import BUILD, ROOT
 
-from benchmarks import workloads
+from benchmarks import methods, workloads
 from benchmarks.bare import bare_engine
 from benchmarks.bench import Bench, MeasurementError
-from benchmarks.configurations import DEFAULT
+from benchmarks.configurations import candidates
 from benchmarks.contest import Contender, hold_contest
 from benchmarks.figures import BARE_ENGINE, TRITON_BEST, TRITON_DEFAULT, Figure, Record, Side, Spread, compare
-from benchmarks.jobs import Job
+from benchmarks.jobs import JOBS, Job
 from benchmarks.processes import Program
-from benchmarks.protocols import BARE, GRPC_RAW, HTTP_JSON
+from benchmarks.protocols import BARE, GRPC_RAW, GRPC_STREAM, HTTP_JSON
 from benchmarks.replay import Replay
 from benchmarks.report import Outcome, describe, summarise
 from benchmarks.servers import Clients, Placement, serve
@@ -100,6 +100,13 @@ def test_screening_keeps_the_default_and_the_best_which_then_alternate_with_desp
     assert [len(each.rounds) for each in records] == [2, 2, 0, 2, 0]
 
 
+def test_of_despinas_own_configurations_the_best_goes_on():
+    ours = [
+        scripted([], Side.DESPINA, name, [cost] * 2) for name, cost in {"default": 2, "oldest": 1}.items()
+    ]
+    assert [len(each.rounds) for each in hold_contest(ours, [COST], rounds=1, seconds=1)] == [0, 1]
+
+
 def test_a_contender_that_fails_late_loses_its_earlier_samples():
     contenders = [scripted([], Side.DESPINA, "ours", [1]), scripted([], Side.TRITON, "default", [9, 9, 9])]
     ours, theirs = hold_contest(contenders, [COST], rounds=3, seconds=1)
@@ -139,17 +146,46 @@ def test_the_bare_engine_runs_whole_passes_and_a_wrong_answer_is_no_result(bench
             run(0)
 
 
+def serve_despina(bench, workload):
+    configuration = candidates(workload, cores=1, in_flight=1).despina[0]
+    command = [bench.despina, f"--engine-cache={bench.new_folder()}"]
+    return serve(bench, command, workload.model, configuration, Placement(bench.cores, bench.cores))
+
+
 @pytest.mark.parametrize(
-    ("protocol", "refusal"), [(HTTP_JSON, "HTTP status 400"), (GRPC_RAW, "gRPC status 3")]
+    ("protocol", "refusal"),
+    [(HTTP_JSON, "HTTP status 400"), (GRPC_RAW, "gRPC status 3"), (GRPC_STREAM, "unexpected shape")],
 )
 def test_one_refused_request_is_no_result(bench, protocol, refusal):
     workload = workloads.tiny_mlp(bench)
-    command = [bench.despina, f"--engine-cache={bench.new_folder()}"]
-    with serve(bench, command, workload.model, DEFAULT, Placement(bench.cores, bench.cores)) as server:
+    with serve_despina(bench, workload) as server:
         assert server.drive(Replay(bench, workload, protocol), Clients(3), 0).requests == 64
         workload.requests[40] = {"x": np.zeros((1, 15), np.float32)}
         with pytest.raises(MeasurementError, match=refusal):
             server.drive(Replay(bench, workload, protocol), Clients(3), 0)
+
+
+@pytest.mark.parametrize(("protocol", "clients"), [(HTTP_JSON, Clients(2)), (GRPC_STREAM, Clients(2, 4))])
+def test_sequences_are_sent_whole_and_in_order_and_their_state_is_checked(bench, protocol, clients):
+    workload = workloads.tiny_rnn(bench, sequences=5, steps=3)
+    with serve_despina(bench, workload) as server:
+        replay = Replay(bench, workload, protocol)
+        assert server.drive(replay, clients, 0).requests == 15
+        assert server.drive(replay, clients, 0.05).requests % 3 == 0
+        workload.requests[3]["x"] += 1
+        workload.answers[3] = {}  # So only its effect on the later steps can show.
+        with pytest.raises(MeasurementError, match="'y' is wrong"):
+            server.drive(Replay(bench, workload, protocol), clients, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "figure"), [("ensemble", methods.CPU_PER_REQUEST), ("priority", methods.URGENT_LATENCY)]
+)
+def test_a_job_gets_right_answers_from_despina(bench, monkeypatch, name, figure):
+    monkeypatch.setattr(methods, "_WARM_UP", 0.1)
+    (job,) = [each for each in JOBS if each.name == name]
+    with job.method.contenders(bench, job.workload(bench))[0].start() as measure:
+        assert measure(0.05)[figure] > 0
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,10 @@ class Client {
 /// HTTP/1.1, one call at a time. Requests and replies are JSON bodies.
 std::unique_ptr<Client> make_http_client(const Traffic& traffic);
 
-/// Unary gRPC, `streams` calls at a time. Requests and replies are messages behind their length prefix.
-std::unique_ptr<Client> make_grpc_client(const Traffic& traffic, std::size_t streams);
+/// Unary gRPC, `in_flight` calls at a time. Requests and replies are messages behind their length prefix.
+std::unique_ptr<Client> make_grpc_client(const Traffic& traffic, std::size_t in_flight);
+
+/// The same on one two-way stream, whose replies must come in the order of its requests.
+std::unique_ptr<Client> make_grpc_stream_client(const Traffic& traffic, std::size_t in_flight);
 
 }  // namespace despina::benchmarks

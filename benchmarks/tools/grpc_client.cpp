@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -29,6 +30,7 @@ nghttp2_nv header(std::string_view name, std::string_view value) {
 
 struct Stream {
   std::optional<Call> call;
+  bool stays_open = false;  ///< More is to come after `unsent`.
   std::string_view unsent;
   std::string reply;
   std::string status;
@@ -47,10 +49,11 @@ nghttp2_ssize choose_frame_size(nghttp2_session*, std::uint8_t, std::int32_t, st
 
 nghttp2_ssize fill_frame(nghttp2_session* session, std::int32_t id, std::uint8_t* frame, std::size_t room,
                          std::uint32_t* flags, nghttp2_data_source*, void*) {
-  std::string_view& unsent = stream_of(session, id).unsent;
-  const std::size_t size = unsent.copy(reinterpret_cast<char*>(frame), room);
-  unsent.remove_prefix(size);
-  if (unsent.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+  Stream& stream = stream_of(session, id);
+  if (stream.stays_open && stream.unsent.empty()) return NGHTTP2_ERR_DEFERRED;
+  const std::size_t size = stream.unsent.copy(reinterpret_cast<char*>(frame), room);
+  stream.unsent.remove_prefix(size);
+  if (!stream.stays_open && stream.unsent.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
   return static_cast<nghttp2_ssize>(size);
 }
 
@@ -73,9 +76,10 @@ Result<> check(nghttp2_ssize status) {
   return {};
 }
 
-class GrpcClient final : public Client {
+/// The HTTP/2 connection, whichever way its streams carry the calls.
+class GrpcClient : public Client {
  public:
-  GrpcClient(const Traffic& traffic, std::size_t streams) : traffic_(traffic), streams_(streams) {
+  explicit GrpcClient(const Traffic& traffic) : traffic_(traffic) {
     nghttp2_session_callbacks* callbacks = nullptr;
     nghttp2_session_callbacks_new(&callbacks);
     nghttp2_session_callbacks_set_data_source_read_length_callback2(callbacks, choose_frame_size);
@@ -95,9 +99,7 @@ class GrpcClient final : public Client {
   }
 
   Result<> write(std::string& bytes) override {
-    for (Stream& stream : streams_) {
-      if (!stream.call) TRY(begin_call(stream));
-    }
+    TRY(advance());
     const std::uint8_t* frame = nullptr;
     while (const nghttp2_ssize size = nghttp2_session_mem_send2(session_.get(), &frame)) {
       TRY(check(size));
@@ -112,11 +114,16 @@ class GrpcClient final : public Client {
     return outcome_;
   }
 
- private:
-  Result<> begin_call(Stream& stream) {
-    stream = {.call = traffic_.replay.next()};
-    if (!stream.call) return {};
-    stream.unsent = traffic_.requests[stream.call->request];
+ protected:
+  /// Hands in the answers that have come, and begins as many calls as there is room for.
+  virtual Result<> advance() = 0;
+
+  Replay& replay() const { return traffic_.replay; }
+  std::string_view message_of(Call call) const { return traffic_.requests[call.request]; }
+  void resume(std::int32_t id) { nghttp2_session_resume_data(session_.get(), id); }
+
+  /// Returns the stream's id.
+  Result<std::int32_t> open(Stream& stream) {
     const std::array headers{header(":method", "POST"),
                              header(":scheme", "http"),
                              header(":authority", traffic_.authority),
@@ -124,14 +131,16 @@ class GrpcClient final : public Client {
                              header("content-type", "application/grpc"),
                              header("te", "trailers")};
     const nghttp2_data_provider2 body{.read_callback = fill_frame};
-    return check(
-        nghttp2_submit_request2(session_.get(), nullptr, headers.data(), headers.size(), &body, &stream));
+    const std::int32_t id =
+        nghttp2_submit_request2(session_.get(), nullptr, headers.data(), headers.size(), &body, &stream);
+    return check(id).transform([id] { return id; });
   }
 
+ private:
   static int on_close(nghttp2_session* session, std::int32_t id, std::uint32_t error, void* self) {
     auto& client = *static_cast<GrpcClient*>(self);
     Stream& stream = stream_of(session, id);
-    if (stream.status == "0") {
+    if (stream.status == "0" && stream.call) {
       client.traffic_.replay.answer(*std::exchange(stream.call, std::nullopt), std::move(stream.reply));
     } else if (stream.status.empty()) {
       client.outcome_ =
@@ -145,15 +154,78 @@ class GrpcClient final : public Client {
   using DeleteSession = decltype([](nghttp2_session* session) { nghttp2_session_del(session); });
 
   const Traffic& traffic_;
-  std::vector<Stream> streams_;
   Result<> outcome_;
   std::unique_ptr<nghttp2_session, DeleteSession> session_;
 };
 
+class UnaryClient final : public GrpcClient {
+ public:
+  UnaryClient(const Traffic& traffic, std::size_t in_flight) : GrpcClient(traffic), streams_(in_flight) {}
+
+ private:
+  Result<> advance() override {
+    for (Stream& stream : streams_) {
+      if (stream.call) continue;
+      stream = {.call = replay().next()};
+      if (!stream.call) break;
+      stream.unsent = message_of(*stream.call);
+      TRY(open(stream));
+    }
+    return {};
+  }
+
+  std::vector<Stream> streams_;
+};
+
+/// The first of `bytes`' messages, with its prefix, if it has arrived whole.
+std::optional<std::string_view> first_message(std::string_view bytes) {
+  constexpr std::size_t prefix = 5;  // A flag, then the length in big-endian order.
+  if (bytes.size() < prefix) return std::nullopt;
+  std::size_t length = 0;
+  for (const char byte : bytes.substr(1, 4)) length = (length << 8) | static_cast<std::uint8_t>(byte);
+  return bytes.size() < prefix + length ? std::nullopt : std::optional(bytes.substr(0, prefix + length));
+}
+
+class StreamClient final : public GrpcClient {
+ public:
+  StreamClient(const Traffic& traffic, std::size_t in_flight) : GrpcClient(traffic), in_flight_(in_flight) {}
+
+ private:
+  Result<> advance() override {
+    if (id_ == 0) id_ = TRY(open(stream_));
+    while (const auto reply = first_message(stream_.reply)) {
+      if (calls_.empty()) return fail(Code::internal, "the server sent a message that answers no request");
+      replay().answer(calls_.front(), std::string(*reply));
+      calls_.pop_front();
+      stream_.reply.erase(0, reply->size());
+    }
+
+    outgoing_.erase(0, outgoing_.size() - stream_.unsent.size());
+    while (calls_.size() < in_flight_) {
+      const std::optional<Call> call = replay().next();
+      if (!call) break;
+      outgoing_ += message_of(calls_.emplace_back(*call));
+    }
+    stream_.unsent = outgoing_;
+    resume(id_);
+    return {};
+  }
+
+  std::size_t in_flight_;
+  std::int32_t id_ = 0;
+  Stream stream_{.stays_open = true};
+  std::deque<Call> calls_;
+  std::string outgoing_;
+};
+
 }  // namespace
 
-std::unique_ptr<Client> make_grpc_client(const Traffic& traffic, std::size_t streams) {
-  return std::make_unique<GrpcClient>(traffic, streams);
+std::unique_ptr<Client> make_grpc_client(const Traffic& traffic, std::size_t in_flight) {
+  return std::make_unique<UnaryClient>(traffic, in_flight);
+}
+
+std::unique_ptr<Client> make_grpc_stream_client(const Traffic& traffic, std::size_t in_flight) {
+  return std::make_unique<StreamClient>(traffic, in_flight);
 }
 
 }  // namespace despina::benchmarks

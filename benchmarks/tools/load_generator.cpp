@@ -80,28 +80,35 @@ Result<> converse(std::span<Connection> connections, const Replay& replay) {
   return {};
 }
 
+Result<std::unique_ptr<Client>> make_client(std::string_view protocol, const Traffic& traffic,
+                                            int in_flight) {
+  if (protocol == "http" && in_flight == 1) return make_http_client(traffic);
+  if (protocol == "grpc" && in_flight >= 1) return make_grpc_client(traffic, in_flight);
+  if (protocol == "grpc-stream" && in_flight >= 1) return make_grpc_stream_client(traffic, in_flight);
+  return fail(Code::invalid_argument, "cannot make {} calls at a time on a {} connection", in_flight,
+              protocol);
+}
+
 Result<> generate_load(std::span<char*> arguments) {
-  const std::string_view protocol = arguments[0];
   const auto port = static_cast<std::uint16_t>(std::stoi(arguments[1]));
   const int connection_count = std::stoi(arguments[3]);
-  const int streams = std::stoi(arguments[4]);
-  if (connection_count < 1 ||
-      !((protocol == "http" && streams == 1) || (protocol == "grpc" && streams >= 1))) {
-    return fail(Code::invalid_argument, "cannot make {} {} connections of {} streams", connection_count,
-                protocol, streams);
+  const int steps = std::stoi(arguments[6]);
+  const std::vector<std::string> requests = TRY(read_requests(arguments[7]));
+  if (connection_count < 1 || steps < 1 || requests.size() % steps != 0) {
+    return fail(Code::invalid_argument, "cannot send {} requests as sequences of {} on {} connections",
+                requests.size(), steps, connection_count);
   }
-  const std::vector<std::string> requests = TRY(read_requests(arguments[6]));
   const std::string authority = std::format("127.0.0.1:{}", port);
 
-  Replay replay(requests.size(), Seconds(std::stod(arguments[5])));
+  Replay replay(requests.size(), Seconds(std::stod(arguments[5])), steps);
   const Traffic traffic{.authority = authority, .path = arguments[2], .requests = requests, .replay = replay};
   std::vector<Connection> connections(connection_count);
   for (Connection& connection : connections) {
+    connection.client = TRY(make_client(arguments[0], traffic, std::stoi(arguments[4])));
     connection.socket = TRY(connect_to(port));
-    connection.client = protocol == "http" ? make_http_client(traffic) : make_grpc_client(traffic, streams);
   }
   TRY(converse(connections, replay));
-  return replay.report(arguments[7]);
+  return replay.report(arguments[8]);
 }
 
 }  // namespace
@@ -109,7 +116,8 @@ Result<> generate_load(std::span<char*> arguments) {
 
 int main(int count, char** command) {
   using namespace despina::benchmarks;
-  return run_tool({command, command + count},
-                  "http|grpc PORT PATH CONNECTIONS STREAMS SECONDS REQUEST_FOLDER REPLY_FOLDER",
-                  generate_load);
+  return run_tool(
+      {command, command + count},
+      "http|grpc|grpc-stream PORT PATH CONNECTIONS IN_FLIGHT SECONDS STEPS REQUEST_FOLDER REPLY_FOLDER",
+      generate_load);
 }

@@ -20,13 +20,30 @@ Result<std::vector<std::string>> read_requests(const std::filesystem::path& fold
   return requests;
 }
 
+Replay::Replay(std::size_t requests, Seconds length, std::size_t steps)
+    : length_(length), steps_(steps), replies_(requests) {
+  for (std::size_t first = 0; steps > 1 && first < requests; first += steps) due_steps_.push_back(first);
+}
+
 std::optional<Call> Replay::next() {
   const TimePoint now = Clock::now();
+  const std::optional<std::size_t> request = steps_ > 1 ? next_step() : next_of_pass(now);
+  if (!request) return std::nullopt;
+  ++calls_;
+  return Call{.request = *request, .started = now};
+}
+
+std::optional<std::size_t> Replay::next_of_pass(TimePoint now) {
   const std::size_t request = calls_ % replies_.size();
   closed_ = closed_ || (request == 0 && calls_ > 0 && is_filled(now));
-  if (closed_) return std::nullopt;
-  ++calls_;
-  return Call{.request = request, .started = now};
+  return closed_ ? std::nullopt : std::optional(request);
+}
+
+std::optional<std::size_t> Replay::next_step() {
+  if (due_steps_.empty()) return std::nullopt;
+  const std::size_t request = due_steps_.front();
+  due_steps_.pop_front();
+  return request;
 }
 
 bool Replay::is_filled(TimePoint now) const {
@@ -40,6 +57,14 @@ void Replay::answer(Call call, std::string reply) {
   last_answer_ = Clock::now();
   latencies_.push_back(last_answer_ - call.started);
   replies_[call.request].insert(std::move(reply));
+  if (steps_ > 1) follow_up(call.request);
+}
+
+void Replay::follow_up(std::size_t answered) {
+  const std::size_t next = answered + 1;
+  if (next % steps_ != 0) return due_steps_.push_back(next);
+  closed_ = last_answer_ - started_ >= length_;
+  if (!closed_) due_steps_.push_back(next - steps_);
 }
 
 Result<> Replay::report(const std::filesystem::path& folder) {
@@ -53,8 +78,9 @@ Result<> Replay::report(const std::filesystem::path& folder) {
   }
   const auto median = latencies_.begin() + std::ssize(latencies_) / 2;
   std::ranges::nth_element(latencies_, median);
-  std::println(R"({{"requests": {}, "seconds": {}, "median_latency": {}}})", calls_,
-               Seconds(last_answer_ - started_).count(), Seconds(*median).count());
+  std::println(R"({{"requests": {}, "seconds": {}, "median_latency": {}, "longest_latency": {}}})", calls_,
+               Seconds(last_answer_ - started_).count(), Seconds(*median).count(),
+               Seconds(std::ranges::max(latencies_)).count());
   std::fflush(stdout);
   return {};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <set>
@@ -30,25 +31,34 @@ struct Call {
 /// A window is a whole number of passes over the list, and ends when the last call is answered. So every
 /// contender does the same mix of work, and none of that work falls outside the window.
 ///
+/// A list may instead hold sequences, one after another, each of `steps` requests. All are open at once. A
+/// step is handed out when the one before has its answer, and a sequence that ends begins again while there
+/// is time.
+///
 /// Threads: calls must not overlap.
 class Replay {
  public:
   /// Makes one pass, and as many more as it takes to fill `length`.
-  Replay(std::size_t requests, Seconds length) : length_(length), replies_(requests) {}
+  Replay(std::size_t requests, Seconds length, std::size_t steps = 1);
 
-  /// The next call to make, or nothing once the last pass has been handed out.
+  /// The next call to make, or nothing if none is due.
   std::optional<Call> next();
   void answer(Call call, std::string reply);
-  bool finished() const { return closed_ && latencies_.size() == calls_; }
+  bool finished() const { return closed_ && due_steps_.empty() && latencies_.size() == calls_; }
 
   /// Writes each distinct reply to `folder` as REQUEST.NUMBER, and prints the timings as one line of JSON.
   /// Requires: `finished()`.
   Result<> report(const std::filesystem::path& folder);
 
  private:
+  std::optional<std::size_t> next_of_pass(TimePoint now);
+  std::optional<std::size_t> next_step();
   bool is_filled(TimePoint now) const;
+  void follow_up(std::size_t answered);
 
   Seconds length_;
+  std::size_t steps_;
+  std::deque<std::size_t> due_steps_;
   TimePoint started_ = Clock::now();
   TimePoint last_answer_;
   std::size_t calls_ = 0;
