@@ -1,0 +1,54 @@
+"""Runs each example by the commands in its README."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from support.server import BUILD, ROOT, Server
+
+EXAMPLES = sorted(path.parent.name for path in (ROOT / "examples").glob("*/README.md"))
+SERVE = "build/bin/despina serve "
+USUAL_PORTS = {8000: "http", 8001: "grpc", 8002: "metrics"}
+
+
+def commands(example):
+    blocks = re.findall(
+        r"^```sh\n(.*?)^```", (ROOT / "examples" / example / "README.md").read_text(), re.M | re.S
+    )
+    return [line for line in "".join(blocks).replace("\\\n", "").splitlines() if line.strip()]
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """The working folder: a copy of the examples, which may change their files, beside the programs."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*.onnx"))
+    (tmp_path / "build").symlink_to(BUILD)
+    (tmp_path / ".toolchain").mkdir()
+    (tmp_path / ".toolchain" / "build").symlink_to(sys.prefix)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_an_example_runs_as_its_readme_says(checkout, example):
+    script = commands(example)
+    assert any("client.py" in command for command in script)
+    addresses = {}
+    with ExitStack() as running:
+        for command in script:
+            if command.startswith(SERVE):
+                server = running.enter_context(Server(checkout, *shlex.split(command.removeprefix(SERVE))))
+                addresses = {f"localhost:{port}": getattr(server, name) for port, name in USUAL_PORTS.items()}
+                continue
+            for usual, actual in addresses.items():
+                command = command.replace(usual, actual)
+            subprocess.run(["bash", "-e", "-o", "pipefail", "-c", command], check=True)
+
+
+def test_the_index_names_every_example():
+    index = (ROOT / "examples" / "README.md").read_text()
+    assert [example for example in EXAMPLES if f"({example})" not in index] == []
