@@ -9,9 +9,9 @@ from pathlib import Path
 INSTALLER_PACKAGES = ["py-rattler>=0.30,<1", "PyYAML>=6,<7"]
 
 
-def pip_install(python: Path | str, *arguments: str) -> None:
+def pip_install(python: Path | str, *arguments: str, folder: Path | None = None) -> None:
     command = [str(python), "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
-    subprocess.run([*command, *arguments], check=True)
+    subprocess.run([*command, *arguments], cwd=folder, check=True)
 
 
 def load_installer(folder: Path) -> None:
@@ -35,7 +35,7 @@ async def install(environment_file: Path, prefix: Path) -> None:
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
     for entry in dependencies:
         if isinstance(entry, dict):
-            pip_install(prefix / "bin" / "python", *entry["pip"])
+            pip_install(prefix / "bin" / "python", *entry["pip"], folder=prefix)
 
 
 def main() -> None:
