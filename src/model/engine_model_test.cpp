@@ -1,6 +1,6 @@
 // A model on the real executor, with a fake engine, under several clients at once.
 
-#include "model/model.h"
+#include "model/engine_model.h"
 
 #include <atomic>
 #include <future>
@@ -9,11 +9,14 @@
 
 #include <gtest/gtest.h>
 
+#include "telemetry/model_stats.h"
+
 namespace despina::model {
 namespace {
 
 using Values = std::vector<std::int32_t>;
 constexpr std::int32_t poison = -1;
+constexpr int max_batch_size = 8;
 
 /// Gives its input back and notes how it was called. A poisoned value fails the whole batch.
 class EchoEngine final : public engine::Engine {
@@ -35,6 +38,7 @@ class EchoEngine final : public engine::Engine {
          most < cores && !record_.most_cores.compare_exchange_weak(most, cores);) {
     }
     ++record_.runs;
+    EXPECT_LE(batch.calls[0].inputs[0].shape[0], max_batch_size);
     record_.on_run();
     Tensor output = batch.calls[0].inputs[0];
     output.name = "y";
@@ -52,19 +56,22 @@ class EchoEngine final : public engine::Engine {
 
 class ModelTest : public ::testing::Test {
  protected:
-  std::shared_ptr<Model> load(Executor& executor, int max_width) {
+  std::shared_ptr<Model> load(Commons& commons, int max_width, config::DynamicBatching batching = {}) {
     config::ModelConfig config{.name = "echo",
-                               .max_batch_size = 8,
+                               .max_batch_size = max_batch_size,
                                .inputs = {{"x", DataType::int32, {any_size}}},
                                .outputs = {{"y", DataType::int32, {any_size}}},
                                .instance_groups = {{}},
-                               .dynamic_batching = config::DynamicBatching{},
+                               .dynamic_batching = std::move(batching),
                                .implied = {.instance_count = true}};
     auto engine = std::make_unique<EchoEngine>(
         engine::Traits{.merged = true, .stateless = true, .max_width = max_width}, record);
-    return std::make_shared<Model>(std::move(config), 1, std::move(engine), /*max_queued_bytes=*/1 << 20,
-                                   executor, log_);
+    Identity identity{.config = std::move(config), .stats = std::make_shared<telemetry::ModelStats>()};
+    return std::make_shared<EngineModel>(std::move(identity), EngineModel::Extras{}, std::move(engine),
+                                         commons);
   }
+
+  Commons with_cores(int cores) const { return {{.cores = cores}, /*memory_limit=*/1 << 24, log_}; }
 
   static std::future<Response> send(Model& model, const Values& values, std::int64_t rows,
                                     std::stop_token cancellation = {}) {
@@ -86,14 +93,15 @@ class ModelTest : public ::testing::Test {
     std::mt19937 random(seed);
     std::vector<std::pair<Values, std::future<Response>>> sent;
     for (int count = 0; count < 300; ++count) {
-      const auto rows = static_cast<std::int64_t>(1 + random() % 3);
-      Values values(rows * (1 + random() % 3),
-                    random() % 10 == 0 ? poison : static_cast<std::int32_t>(random() >> 1));
+      const auto rows = static_cast<std::int64_t>(1 + random() % (count % 8 == 0 ? 5 * max_batch_size : 3));
+      Values values(rows * (1 + random() % 3));
+      std::ranges::generate(values, [&] { return static_cast<std::int32_t>(random() >> 1); });
+      if (random() % 10 == 0) values[random() % values.size()] = poison;
       sent.emplace_back(values, send(model, values, rows));
     }
     for (auto& [values, answer] : sent) {
       const Response response = answer.get();
-      ASSERT_EQ(response.error.has_value(), values[0] == poison);
+      ASSERT_EQ(response.error.has_value(), std::ranges::contains(values, poison));
       if (response.error) continue;
       EXPECT_TRUE(std::ranges::equal(response.outputs.at(0).data.as<std::int32_t>(), values));
     }
@@ -107,8 +115,8 @@ class ModelTest : public ::testing::Test {
 
 TEST_F(ModelTest, ModelsShareOneBudgetAndEachRequestEndsOnceWithItsOwnRows) {
   for (const int cores : {1, 2, 16}) {
-    Executor executor(cores);
-    const std::array models{load(executor, cores), load(executor, cores)};
+    Commons commons = with_cores(cores);
+    const std::array models{load(commons, cores), load(commons, cores)};
     {
       std::vector<std::jthread> clients(6);
       for (unsigned seed = 0; seed < clients.size(); ++seed) {
@@ -122,8 +130,8 @@ TEST_F(ModelTest, ModelsShareOneBudgetAndEachRequestEndsOnceWithItsOwnRows) {
 
 TEST_F(ModelTest, ALoneRequestGetsTheWholeBudgetOrAsMuchAsItsEngineCanUse) {
   for (const auto& [max_width, expected] : {std::pair{6, 4}, {64, 64}}) {
-    Executor executor(64);
-    const auto model = load(executor, max_width);
+    Commons commons = with_cores(64);
+    const auto model = load(commons, max_width);
     send(*model, {1}, 1).get();
     model->close();
     EXPECT_EQ(record.most_cores, expected);
@@ -131,8 +139,8 @@ TEST_F(ModelTest, ALoneRequestGetsTheWholeBudgetOrAsMuchAsItsEngineCanUse) {
 }
 
 TEST_F(ModelTest, ARequestCancelledInTheQueueNeverRuns) {
-  Executor executor(1);
-  const auto model = load(executor, 1);
+  Commons commons = with_cores(1);
+  const auto model = load(commons, 1);
   std::latch running(1);
   std::latch released(1);
   record.on_run = [&] {
@@ -151,6 +159,24 @@ TEST_F(ModelTest, ARequestCancelledInTheQueueNeverRuns) {
   EXPECT_EQ(second.get().error.value().code, Code::cancelled);
   EXPECT_EQ(record.runs, 1);
   EXPECT_TRUE(send(*model, {3}, 1).get().refused);
+}
+
+TEST_F(ModelTest, ATimeOutFiresWhileARunHoldsTheOnlyCore) {
+  Commons commons = with_cores(1);
+  const auto holder = load(commons, 1);
+  const auto model = load(commons, 1, {.default_policy = {.timeout = std::chrono::milliseconds(1)}});
+  std::latch running(1);
+  std::latch released(1);
+  record.on_run = [&] {
+    running.count_down();
+    released.wait();
+  };
+  auto long_run = send(*holder, {1}, 1);
+  running.wait();
+  EXPECT_EQ(send(*model, {2}, 1).get().error.value().code, Code::unavailable);
+  released.count_down();
+  holder->close();
+  model->close();
 }
 
 }  // namespace

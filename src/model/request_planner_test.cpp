@@ -1,6 +1,8 @@
-#include "model/planner.h"
+#include "model/request_planner.h"
 
 #include <gtest/gtest.h>
+
+#include "model/serve_engine.h"
 
 namespace despina::model {
 namespace {
@@ -16,20 +18,28 @@ Tensor column(const Floats& values) {
 /// A model with no config, run by hand: each run takes 10 µs, whatever its size.
 class PlannerTest : public ::testing::Test {
  protected:
-  void add(int requests) {
+  static Job job_of(const Floats& rows, std::uint64_t priority = 0) {
+    auto request = std::make_unique<Request>();
+    request->inputs = {column(rows)};
+    request->priority = priority;
+    request->on_response = [](Response&&) {};
+    return {.request = std::move(request), .rows = std::ssize(rows), .row_bytes = sizeof(float)};
+  }
+
+  static void add(int requests, Planner& to, std::uint64_t priority = 0) {
     for (; requests > 0; --requests) {
-      auto request = std::make_unique<Request>();
-      request->inputs = {column({0.5F})};
-      request->on_response = [](Response&&) {};
-      planner.add({}, {.request = std::move(request), .row_bytes = sizeof(float)});
+      Job job = job_of({0.5F}, priority);
+      ASSERT_TRUE(to.add(job));
     }
   }
+
+  void add(int requests) { add(requests, planner); }
 
   void run(Plan plan, Duration took = 10us) {
     Floats rows;
     for (const Job& job : plan.jobs) rows.append_range(job.request->inputs[0].data.as<float>());
     const Floats results = graph(rows);
-    planner.finish({plan.instance, 1, plan.on_caller_thread, size_of(plan.jobs), took, true});
+    planner.finish({plan.instance, 1, plan.on_caller_thread, size_of(plan.jobs), took, {}, true}, {});
     for (std::size_t row = 0; row < results.size(); ++row) {
       plan.jobs[row].request->on_response({.outputs = {column({results[row]})}});
     }
@@ -39,7 +49,7 @@ class PlannerTest : public ::testing::Test {
   std::size_t run_all() {
     std::size_t largest = 0;
     while (auto plan = planner.next({}, 1)) {
-      if (!plan->jobs[0].trial) largest = std::max(largest, plan->jobs.size());
+      if (!plan->jobs[0].dummy) largest = std::max(largest, plan->jobs.size());
       run(*std::move(plan));
     }
     return largest;
@@ -51,7 +61,9 @@ class PlannerTest : public ::testing::Test {
                              .dynamic_batching = config::DynamicBatching{},
                              .implied = {true, true, true}};
   engine::Traits traits{.merged = true, .stateless = true, .predictable = true};
-  Planner planner{config, traits, 16, [this](Verdict verdict) { planner.settle_trial(verdict); }};
+  Interface interface{config, /*takes_any_rows=*/true};
+  Planner::Setting setting{config, traits, interface, /*cores=*/16, /*max_queued_bytes=*/4000};
+  RequestPlanner planner{setting, [this](Verdict verdict) { planner.settle_trial(verdict); }};
 };
 
 TEST_F(PlannerTest, WhatCompletionFilledInBindsNothing) {
@@ -94,16 +106,44 @@ TEST_F(PlannerTest, OneOutputThatDoesNotFollowTheRowsEndsMerging) {
   add(500);
   ASSERT_GT(run_all(), 1U);
   add(1);
-  planner.finish({.instance = planner.next({}, 1)->instance, .rows_differ = true});
+  planner.finish({.instance = planner.next({}, 1)->instance, .rows_differ = true}, {});
   add(500);
   EXPECT_EQ(run_all(), 1U);
 }
 
 TEST_F(PlannerTest, RequestsThatWillShareAWrittenBatchCountAsOneRun) {
   config.implied.dynamic_batching = false;
-  Planner written(config, traits, 16, {});
-  for (int request = 0; request < 7; ++request) written.add({}, {});
+  RequestPlanner written(setting, {});
+  add(7, written);
   EXPECT_EQ(written.runnable(), 2);
+}
+
+TEST_F(PlannerTest, ARequestWithTooManyRowsTakesTurnsWithTheOthers) {
+  config.implied = {};
+  RequestPlanner written(setting, {});
+  Job large = job_of({0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
+  Job small = job_of({100, 101, 102});
+  ASSERT_TRUE(written.add(large));
+  EXPECT_EQ(written.runnable(), 2);
+  ASSERT_TRUE(written.add(small));
+  EXPECT_EQ(written.queued(), 2U);
+
+  std::vector<Floats> runs;
+  while (auto plan = written.next({}, 1)) {
+    ASSERT_EQ(plan->jobs.size(), 1U);
+    runs.emplace_back(std::from_range, plan->jobs[0].request->inputs[0].data.as<float>());
+    written.finish({.instance = plan->instance}, {});
+  }
+  EXPECT_EQ(runs, (std::vector<Floats>{{0, 1, 2, 3}, {100, 101, 102}, {4, 5, 6, 7}, {8, 9}}));
+}
+
+TEST_F(PlannerTest, AQueueFullOfLesserWorkStillTakesAnUrgentRequestAndRunsItNext) {
+  config.dynamic_batching = {.priority_levels = 2, .default_priority = 2};
+  add(1000);
+  Job one_too_many = job_of({1});
+  EXPECT_FALSE(planner.add(one_too_many));
+  add(1, planner, /*priority=*/1);
+  EXPECT_EQ(planner.next({}, 1)->jobs[0].request->priority, 1U);
 }
 
 TEST_F(PlannerTest, AMergedRunLeavesWorkForTheIdleCores) {
