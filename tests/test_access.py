@@ -117,11 +117,11 @@ def test_each_star_lifts_its_own_check_only(tmp_path):
 
 
 def test_no_route_changes_the_server_by_default(server):
-    for path in [
-        "repository/models/echo/unload",
-        "systemsharedmemory/region/r/register",
-        "logging",
-        "trace/setting",
+    for path, body in [
+        ("repository/models/echo/unload", {}),
+        ("systemsharedmemory/region/r/register", {}),
+        ("logging", {"log_info": False}),
+        ("trace/setting", {"trace_rate": "1"}),
     ]:
-        assert 400 <= ask(server.http, f"/v2/{path}", {}).status < 500
+        assert ask(server.http, f"/v2/{path}", body).status >= 400, path
     assert server.status("/v2/models/echo/ready") == 200

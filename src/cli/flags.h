@@ -11,6 +11,7 @@ namespace despina::cli {
 std::vector<Flag> model_flags(Settings& settings);
 std::vector<Flag> scheduling_flags(Settings& settings);
 std::vector<Flag> network_flags(Settings& settings);
+std::vector<Flag> access_flags(Settings& settings);
 std::vector<Flag> telemetry_flags(Settings& settings);
 
 /// Follows the flags, with what depends on several of them or on variables of the environment.

@@ -69,9 +69,9 @@ Result<std::vector<std::string>> listen(const Settings& settings, server::Server
     return {};
   };
   TRY(open("GRPC", "GRPCInferenceService", settings.grpc, settings.host,
-           grpc::kserve_service(server, settings.max_input_size, settings.compress_grpc_responses)));
+           grpc::kserve_service(server, settings.max_input_size, settings.grpc_options)));
   TRY(open("HTTP", "HTTPService", settings.http, settings.host,
-           http::kserve_service(server, settings.max_input_size)));
+           http::kserve_service(server, settings.max_input_size, settings.http_forwarding)));
   TRY(open("Metrics", "Metrics Service", settings.metrics, settings.http.host.value_or(settings.host),
            http::metrics_service(server)));
   return announcements;
@@ -113,6 +113,7 @@ Result<> run(const Settings& settings, server::Server& server, net::Network& net
 }  // namespace
 
 Result<> serve(Settings settings) {
+  TRY(check_exposure(settings));
   TRY(add_named_models(settings));
   allow_all_descriptors();
   Logger log = TRY(open_log(settings));

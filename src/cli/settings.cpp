@@ -12,6 +12,7 @@ std::vector<Flag> flags_for(Settings& settings) {
   std::vector<Flag> flags = model_flags(settings);
   flags.append_range(scheduling_flags(settings));
   flags.append_range(network_flags(settings));
+  flags.append_range(access_flags(settings));
   flags.append_range(telemetry_flags(settings));
   flags.append_range(inert_flags(settings.notices));
   flags.push_back({"help", "", "Show this", just([&](std::string_view) { settings.wants_help = true; })});

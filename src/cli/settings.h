@@ -6,6 +6,7 @@
 
 #include "cli/flag_parser.h"
 #include "cli/trace_config.h"
+#include "grpc/options.h"
 #include "net/network.h"
 #include "server/server.h"
 
@@ -29,7 +30,9 @@ struct Settings {
   Port grpc{8001};
   Port metrics{8002};
   std::size_t max_input_size = 64 << 20;
-  bool compress_grpc_responses = false;
+  server::HeaderForwarding http_forwarding;
+  grpc::Options grpc_options;
+  bool waives_admin_key = false;
 
   bool exit_on_error = true;
   int exit_timeout_seconds = 30;
@@ -40,6 +43,9 @@ struct Settings {
 };
 
 Result<Settings> parse_settings(std::vector<std::string> arguments, const Environment& environment);
+
+/// Fails if the ports would let strangers change the server.
+Result<> check_exposure(const Settings& settings);
 
 std::string describe_settings();
 

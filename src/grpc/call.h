@@ -36,7 +36,11 @@ class Stream {
   /// The access check once more, for a method whose purpose shows only in its message.
   virtual Result<> check_access(server::Purpose purpose) const = 0;
 
-  virtual void send(net::SendQueue message) = 0;
+  /// What the client sent that gRPC itself gives no meaning to, as far as the server may need it.
+  virtual const server::Headers& metadata() const = 0;
+
+  /// `receipt` is kept while the client lags.
+  virtual void send(net::SendQueue message, std::shared_ptr<void> receipt) = 0;
 
   /// Has the stream look again at `Call::is_saturated`.
   virtual void resume_requests() = 0;
@@ -74,7 +78,7 @@ class UnaryCall : public Call {
 
   void answer(Result<net::SendQueue> message) const {
     if (!message) return stream_.finish(std::unexpected(std::move(message).error()));
-    stream_.send(*std::move(message));
+    stream_.send(*std::move(message), nullptr);
     stream_.finish({});
   }
 

@@ -11,8 +11,7 @@ namespace {
 
 // A client that does not read its responses is given no room for more requests beyond this.
 constexpr std::size_t backed_up_bytes = 4 << 20;
-// A decoupled model goes on answering regardless, so past this the call ends.
-constexpr std::size_t max_unsent_bytes = std::size_t{2} << 30;
+constexpr std::size_t max_metadata_size = 64 << 10;
 
 class Headers {
  public:
@@ -50,6 +49,7 @@ void Http2Stream::on_header(std::string_view name, std::string_view value) {
     authority_ = value;
   } else if (name == "origin") {
     origin_ = value;
+    on_metadata(name, value);
   } else if (name == "content-type") {
     is_grpc_ = value == "application/grpc" || value.starts_with("application/grpc+") ||
                value.starts_with("application/grpc;");
@@ -61,7 +61,16 @@ void Http2Stream::on_header(std::string_view name, std::string_view value) {
     if (const auto timeout = parse_timeout(value)) deadline_ = Clock::now() + *timeout;
   } else if (name == "triton_grpc_error") {
     ends_on_error_ = value == "true";
+  } else if (!name.starts_with(':') && name != "te") {
+    on_metadata(name, value);
   }
+}
+
+// Every call has some, such as its user agent, which would cost it an allocation to keep.
+void Http2Stream::on_metadata(std::string_view name, std::string_view value) {
+  const bool is_needed =
+      service_.options.forwarding.is_on() || name.starts_with("trace") || service_.access.is_credential(name);
+  if (is_needed && metadata_.size_in_memory() <= max_metadata_size) metadata_.add(name, value);
 }
 
 void Http2Stream::on_end_of_headers() {
@@ -75,6 +84,10 @@ Result<> Http2Stream::check_access(server::Purpose purpose) const {
 
 Result<> Http2Stream::start_call() {
   TRY(check_access(method_ != nullptr ? method_->purpose : server::Purpose{}));
+  if (metadata_.size_in_memory() > max_metadata_size) {
+    return fail(Code::too_large, "the call's metadata exceeds the maximum allowed size of {} bytes",
+                max_metadata_size);
+  }
   if (!is_grpc_) {
     return fail(Code::invalid_argument, "this port speaks gRPC; content-type must be application/grpc");
   }
@@ -121,9 +134,11 @@ void Http2Stream::resume_requests() {
 }
 
 void Http2Stream::read_held_input() {
-  std::string_view rest = held_input_;
+  std::string_view rest = std::string_view(held_input_).substr(held_input_read_);
   read_messages(rest);
-  held_input_.erase(0, held_input_.size() - rest.size());
+  held_input_read_ = held_input_.size() - rest.size();
+  // Only once half is spent, so that no byte is moved often.
+  if (held_input_read_ >= rest.size()) held_input_.erase(0, std::exchange(held_input_read_, 0));
   resumption_.reset();
   if (end_of_input_held_) on_end_of_input();
   connection_.flush();
@@ -145,19 +160,20 @@ Result<> Http2Stream::enqueue(net::SendQueue message) {
     return fail(Code::invalid_argument, "the response has {} bytes, more than gRPC can carry",
                 message.size());
   }
-  if (output_.size() > max_unsent_bytes) {
+  if (output_.size() > net::max_unread_bytes) {
     return fail(Code::too_large, "the client has left more than {} bytes of responses unread",
-                max_unsent_bytes);
+                net::max_unread_bytes);
   }
   append_framed(output_, std::move(message), response_encoding_);
   return {};
 }
 
-void Http2Stream::send(net::SendQueue message) {
+void Http2Stream::send(net::SendQueue message, std::shared_ptr<void> receipt) {
   if (finished_) return;
   if (const auto queued = within_memory([&] { return enqueue(std::move(message)); }); !queued) {
     return finish(queued);
   }
+  receipts_.keep(std::move(receipt), output_.size());
   announce_output();
 }
 
@@ -170,6 +186,7 @@ void Http2Stream::finish(const Result<>& status) {
     status_message_ = status_message(status.error().message);
     cancellation_.request_stop();
   }
+  receipts_.settle(0);
   announce_output();
 }
 
@@ -217,6 +234,7 @@ nghttp2_ssize Http2Stream::offer_data(std::size_t room, std::uint32_t& flags) {
 
 void Http2Stream::write_data(std::size_t size) {
   output_.take(size, &connection_.output());
+  receipts_.settle(output_.size());
   resume_requests();
 }
 

@@ -7,7 +7,9 @@
 #include <nghttp2/nghttp2.h>
 
 #include "grpc/call.h"
+#include "grpc/options.h"
 #include "net/connection.h"
+#include "net/receipts.h"
 #include "server/headers.h"
 
 namespace despina::grpc {
@@ -16,6 +18,7 @@ namespace despina::grpc {
 struct Service {
   std::vector<Method> methods;
   const server::AccessRules& access;
+  Options options;
 };
 
 /// gRPC on one HTTP/2 stream: its headers, deadline, messages and status.
@@ -40,11 +43,13 @@ class Http2Stream final : public Stream {
   std::stop_token cancellation() const override { return cancellation_.get_token(); }
   bool ends_on_error() const override { return ends_on_error_; }
   Result<> check_access(server::Purpose purpose) const override;
-  void send(net::SendQueue message) override;
+  const server::Headers& metadata() const override { return metadata_; }
+  void send(net::SendQueue message, std::shared_ptr<void> receipt) override;
   void resume_requests() override;
   void finish(const Result<>& status) override;
 
  private:
+  void on_metadata(std::string_view name, std::string_view value);
   Result<> start_call();
   bool can_take_messages() const;
   void read_messages(std::string_view& bytes);
@@ -75,11 +80,13 @@ class Http2Stream final : public Stream {
   std::stop_source cancellation_;
   std::optional<MessageReader> reader_;
   std::string held_input_;  // What came while the call could take no more. The window bounds it.
+  std::size_t held_input_read_ = 0;
   bool end_of_input_held_ = false;
   net::Loop::Timer resumption_;
 
   net::Encoding response_encoding_ = net::Encoding::identity;
   net::SendQueue output_;
+  net::Receipts receipts_;
   bool head_submitted_ = false;
   bool finished_ = false;
   std::string status_number_;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <memory>
+#include <vector>
 
 #include "grpc/call.h"
-#include "server/server.h"
+#include "grpc/options.h"
 
 namespace despina::grpc {
 
-std::shared_ptr<Call> start_model_infer(Stream& stream);
-std::shared_ptr<Call> start_model_stream_infer(Stream& stream, const server::Server& server);
+/// `ModelInfer` and `ModelStreamInfer`. `max_input_size` is as for `kserve_service`.
+std::vector<Method> infer_methods(server::Server& server, std::size_t max_input_size, const Options& options);
 
 }  // namespace despina::grpc

@@ -7,7 +7,6 @@
 
 #include "grpc/inference_service.pb.h"
 #include "grpc/protobuf_io.h"
-#include "inference/wire_rules.h"
 #include "tensor/string_elements.h"
 
 namespace despina::grpc {
@@ -107,16 +106,30 @@ Result<Buffer> typed_data(const Tensor& input, const InferTensorContents& conten
   }
 }
 
-Result<> decode_inputs(const ModelInferRequest& proto, std::vector<Buffer>& raw, Request& request) {
+Result<SharedPlace> shared_place(const auto& parameters) {
+  SharedPlace place;
+  for (const auto& [name, value] : parameters) TRY(place.apply(name, TRY(wire_value(name, value))));
+  return place;
+}
+
+Result<> decode_inputs(const ModelInferRequest& proto, std::vector<Buffer>& raw, Request& request,
+                       SharedTensors& shared) {
   request.inputs.reserve(proto.inputs_size());
   for (const ModelInferRequest::InferInputTensor& given : proto.inputs()) {
-    const std::size_t position = request.inputs.size();
+    const std::size_t position = request.inputs.size() - shared.inputs.size();  // In `raw`.
     const ShapeView shape(given.shape().data(), given.shape_size());
     TRY(check_request_shape(shape));
-    for (const auto& [name, value] : given.parameters()) TRY(refuse_shared_memory(name));
     const DataType type = TRY(parse_data_type(given.datatype()));
     Tensor& input = request.inputs.emplace_back(given.name(), type, Shape(shape.begin(), shape.end()));
 
+    if (SharedPlace place = TRY(shared_place(given.parameters())); place.region) {
+      if (given.has_contents()) {
+        return fail(Code::invalid_argument,
+                    "unexpected 'content' provided when using shared memory for input '{}'", input.name);
+      }
+      TRY(shared.add_input(request, std::move(place)));
+      continue;
+    }
     if (!raw.empty() && given.has_contents()) {
       return fail(Code::invalid_argument,
                   "contents field must not be specified when using raw_input_contents, but input '{}' has it",
@@ -134,13 +147,14 @@ Result<> decode_inputs(const ModelInferRequest& proto, std::vector<Buffer>& raw,
   return {};
 }
 
-Result<> decode_outputs(const ModelInferRequest& proto, Request& request) {
+Result<> decode_outputs(const ModelInferRequest& proto, Request& request, SharedTensors& shared) {
   for (const ModelInferRequest::InferRequestedOutputTensor& given : proto.outputs()) {
     RequestedOutput& output = request.outputs.emplace_back(given.name());
     for (const auto& [name, value] : given.parameters()) {
-      TRY(refuse_shared_memory(name));
       if (name == "classification") output.top_classes = TRY(as_count(name, TRY(wire_value(name, value))));
     }
+    if (SharedPlace place = TRY(shared_place(given.parameters())); place.region)
+      TRY(shared.add_output(request, std::move(place)));
   }
   return {};
 }
@@ -165,7 +179,7 @@ void append_field_prefix(net::SendQueue& bytes, int field, std::size_t size) {
 
 }  // namespace
 
-Result<StreamWishes> decode_infer_request(Message message, Request& request) {
+Result<Delivery> decode_infer_request(Message message, Request& request) {
   Scratch<ModelInferRequest> proto;
   TRY(parse(message, *proto));
   request.id = proto->id();
@@ -177,18 +191,18 @@ Result<StreamWishes> decode_infer_request(Message message, Request& request) {
     return too_many_request_items();
   }
 
-  StreamWishes wishes;
+  Delivery delivery;
   for (const auto& [name, parameter] : proto->parameters()) {
     const WireValue value = TRY(wire_value(name, parameter));
     if (name == "triton_enable_empty_final_response") {
-      wishes.empty_final_response = TRY(as_flag(name, value));
+      delivery.empty_final_response = TRY(as_flag(name, value));
     } else {
       TRY(apply_parameter(request, name, value));
     }
   }
-  TRY(decode_inputs(*proto, message.lifted, request));
-  TRY(decode_outputs(*proto, request));
-  return wishes;
+  TRY(decode_inputs(*proto, message.lifted, request, delivery.shared));
+  TRY(decode_outputs(*proto, request, delivery.shared));
+  return delivery;
 }
 
 net::SendQueue encode_infer_response(Response response) {

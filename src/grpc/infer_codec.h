@@ -1,7 +1,7 @@
 #pragma once
 
 #include "grpc/field_splitter.h"
-#include "inference/request.h"
+#include "inference/wire_rules.h"
 #include "net/send_queue.h"
 
 namespace despina::grpc {
@@ -9,13 +9,14 @@ namespace despina::grpc {
 /// The field that `FieldSplitter` should lift from a request: `raw_input_contents`.
 inline constexpr int raw_input_field = 7;
 
-/// What a request asks of the stream that carries it.
-struct StreamWishes {
+/// What a request says beyond what its model is told.
+struct Delivery {
   bool empty_final_response = false;
+  SharedTensors shared;
 };
 
 /// Fills `request`. On failure its id is set if the message had one.
-Result<StreamWishes> decode_infer_request(Message message, Request& request);
+Result<Delivery> decode_infer_request(Message message, Request& request);
 
 /// A `ModelInferResponse`, which shares the outputs' bytes. The error, if any, is not part of it.
 net::SendQueue encode_infer_response(Response response);

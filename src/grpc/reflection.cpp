@@ -60,7 +60,7 @@ class Reflection final : public Call {
   Result<> on_message(Message message) override {
     Question question;
     TRY(parse(message, question));
-    stream_.send(serialize(answer_to(question)));
+    stream_.send(serialize(answer_to(question)), nullptr);
     return {};
   }
 

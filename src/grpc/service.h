@@ -1,5 +1,6 @@
 #pragma once
 
+#include "grpc/options.h"
 #include "net/connection.h"
 #include "server/server.h"
 
@@ -8,6 +9,6 @@ namespace despina::grpc {
 /// KServe v2, health and reflection over gRPC. `max_input_size` bounds a decompressed request, and what any
 /// holds apart from raw tensors.
 net::ProtocolFactory kserve_service(server::Server& server, std::size_t max_input_size,
-                                    bool compress_responses);
+                                    const Options& options);
 
 }  // namespace despina::grpc

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <new>
+#include <random>
 #include <ranges>
 
 namespace despina::grpc {
@@ -25,6 +26,15 @@ constexpr std::uint64_t reset_burst = 20'000;
 constexpr std::uint64_t resets_per_second = 2'000;
 
 constexpr std::chrono::seconds longest_round_trip{1};
+
+// The ping that follows the first GOAWAY, which the answer to a keep-alive ping must not be taken for.
+constexpr std::array<std::uint8_t, 8> farewell{1};
+
+/// Within a tenth either way, so that connections which began together do not all end together.
+Duration jittered(Duration age) {
+  std::random_device entropy;
+  return age + Duration(std::uniform_int_distribution(-age.count() / 10, age.count() / 10)(entropy));
+}
 
 std::string_view text(const std::uint8_t* data, std::size_t size) {
   return {reinterpret_cast<const char*>(data), size};
@@ -87,7 +97,7 @@ struct Session::Callbacks {
   static int frame_sent(nghttp2_session* session, const nghttp2_frame* frame, void* user) {
     // Submitted any earlier, this ping would overtake the GOAWAY that it is meant to follow.
     if (frame->hd.type == NGHTTP2_GOAWAY && !static_cast<Session*>(user)->refusing_) {
-      nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE, nullptr);
+      nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE, farewell.data());
     }
     // The RPC is over, so tell a client that is still sending to stop.
     if (ends_stream(*frame) && nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id) == 0) {
@@ -149,11 +159,17 @@ Session::Session(net::Connection& connection, std::shared_ptr<const Service> ser
   nghttp2_submit_settings(session_.get(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
   nghttp2_session_set_local_window_size(session_.get(), NGHTTP2_FLAG_NONE, 0, connection_window);
   connection_.flush();
+  schedule_ping();
+  if (const Duration age = service_->options.lifetime.max_age; age > Duration::zero()) {
+    age_timer_ = connection_.loop().start_timer(jittered(age), [this] { retire(); });
+  }
 }
 
 std::span<char> Session::read_space() { return {input_.get(), input_size}; }
 
 void Session::on_read(std::size_t count) {
+  // Any byte is a sign of life. The answer itself may be stuck behind a large upload.
+  if (std::exchange(awaiting_pong_, false)) schedule_ping();
   if (nghttp2_session_mem_recv2(session_.get(), reinterpret_cast<const std::uint8_t*>(input_.get()), count) <
       0) {
     close();
@@ -172,20 +188,47 @@ Http2Stream* Session::find_stream(std::int32_t id) const {
 }
 
 void Session::on_frame(const nghttp2_frame& frame) {
-  if (frame.hd.type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0 && draining_) {
+  if (frame.hd.type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0 && going_away_ &&
+      std::ranges::equal(frame.ping.opaque_data, farewell)) {
     refuse_new_streams();
   }
   Http2Stream* stream = find_stream(frame.hd.stream_id);
   if (stream == nullptr) return;
   if (opens_stream(frame)) stream->on_end_of_headers();
   if (ends_stream(frame)) stream->on_end_of_input();
-  if (opens_stream(frame) && refusing_) stream->on_drain();
+  if (opens_stream(frame) && refusing_ && draining_) stream->on_drain();
+}
+
+void Session::schedule_ping() {
+  ping_timer_ = connection_.loop().start_timer(service_->options.lifetime.ping_after, [this] { ping(); });
+}
+
+void Session::ping() {
+  const Lifetime& lifetime = service_->options.lifetime;
+  if (streams_.empty() && !lifetime.pings_without_calls) return schedule_ping();
+  nghttp2_submit_ping(session_.get(), NGHTTP2_FLAG_NONE, nullptr);
+  connection_.flush();
+  awaiting_pong_ = true;
+  ping_timer_ = connection_.loop().start_timer(lifetime.ping_timeout, [this] { connection_.cut_off(); });
+}
+
+// Unlike a drain, this leaves the open calls to end by themselves.
+void Session::retire() {
+  go_away();
+  if (const Duration grace = service_->options.lifetime.grace; grace > Duration::zero()) {
+    age_timer_ = connection_.loop().start_timer(grace, [this] { connection_.cut_off(); });
+  }
+}
+
+void Session::on_drain() {
+  draining_ = true;
+  refusing_ ? drain_streams() : go_away();
 }
 
 // The first GOAWAY only warns. Calls that were already on the wire are in by the time the ping comes back,
 // so the second, which draws the line, loses none.
-void Session::on_drain() {
-  draining_ = true;
+void Session::go_away() {
+  if (std::exchange(going_away_, true)) return;
   nghttp2_submit_shutdown_notice(session_.get());
   connection_.flush();
   drain_timer_ = connection_.loop().start_timer(longest_round_trip, [this] { refuse_new_streams(); });
@@ -196,11 +239,20 @@ void Session::refuse_new_streams() {
   nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE,
                         nghttp2_session_get_last_proc_stream_id(session_.get()), NGHTTP2_NO_ERROR, nullptr,
                         0);
-  for (Http2Stream& stream : std::views::values(streams_)) stream.on_drain();
+  if (draining_) drain_streams();
   connection_.flush();
 }
 
+void Session::drain_streams() {
+  for (Http2Stream& stream : std::views::values(streams_)) stream.on_drain();
+}
+
 bool Session::is_backed_up() const { return connection_.output().size() > max_unsent_bytes; }
+
+void Session::on_closed() {
+  streams_.clear();
+  drain_timer_ = ping_timer_ = age_timer_ = nullptr;
+}
 
 void Session::close() {
   streams_.clear();

@@ -20,11 +20,16 @@ class Session final : public net::Protocol {
   void on_end_of_input() override { close(); }
   void on_writable() override;
   void on_drain() override;
-  void on_closed() override { streams_.clear(); }
+  void on_closed() override;
 
   Http2Stream* find_stream(std::int32_t id) const;
   void on_frame(const nghttp2_frame& frame);
+  void schedule_ping();
+  void ping();
+  void retire();
+  void go_away();
   void refuse_new_streams();
+  void drain_streams();
   bool is_backed_up() const;
   void close();
 
@@ -34,7 +39,11 @@ class Session final : public net::Protocol {
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   std::unordered_map<std::int32_t, Http2Stream> streams_;
   net::Loop::Timer drain_timer_;  // Runs between the two GOAWAY frames.
-  bool draining_ = false;
+  net::Loop::Timer ping_timer_;   // Until the next ping, or until its answer is overdue.
+  net::Loop::Timer age_timer_;
+  bool awaiting_pong_ = false;
+  bool going_away_ = false;
+  bool draining_ = false;  // The server is stopping.
   bool refusing_ = false;
 };
 

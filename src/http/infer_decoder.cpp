@@ -1,35 +1,17 @@
 #include "http/infer_decoder.h"
 
 #include <algorithm>
+#include <array>
 
 #include "http/json_syntax.h"
 #include "http/json_tensor_reader.h"
 #include "http/message.h"
-#include "inference/wire_rules.h"
 #include "tensor/string_elements.h"
 
 namespace despina::http {
 namespace {
 
 namespace json = simdjson::ondemand;
-
-static_assert(body_padding >= simdjson::SIMDJSON_PADDING);
-
-Result<WireValue> wire_value(std::string_view name, json::value value) {
-  switch (value.type()) {
-    case json::json_type::boolean:
-      return WireValue(value.get_bool().value());
-    case json::json_type::string:
-      return WireValue(std::string_view(value));
-    case json::json_type::number: {
-      const json::number number = value.get_number();
-      if (number.is_int64()) return WireValue(number.get_int64());
-      return number.is_uint64() ? WireValue(number.get_uint64()) : WireValue(number.get_double());
-    }
-    default:
-      return fail(Code::invalid_argument, "parameter '{}' must be a string, a number or a boolean", name);
-  }
-}
 
 /// Reads one request. simdjson reports by exception here, and `member_` remembers where that was.
 class Decoder {
@@ -41,20 +23,16 @@ class Decoder {
         binary_offset_(json_size),
         request_(request) {}
 
-  Result<BinaryOutputs> decode(json::parser& parser) && {
-    if (const auto read = read_json(parser); !read) {
-      // A value that seems to be of the wrong kind may be no JSON at all, which is the better thing to say.
-      TRY(check_json(parser));
-      return std::unexpected(read.error());
-    }
+  Result<Delivery> decode() && {
+    TRY(read_json_object(json_, [this](json::object object) { return read_or_blame(object); }));
     if (binary_offset_ < body_.size()) {
       return fail(Code::invalid_argument,
                   "unexpected additional input data for model '{}': {} bytes are left over", request_.model,
                   body_.size() - binary_offset_);
     }
     // `binary_data_output` is only for outputs that are not listed.
-    binary_.all = binary_.all && request_.outputs.empty();
-    return std::move(binary_);
+    if (all_binary_ && request_.outputs.empty()) delivery_.forms.usual = OutputForm::binary;
+    return std::move(delivery_);
   }
 
  private:
@@ -63,26 +41,10 @@ class Decoder {
     std::string_view kind;
   };
 
-  json::document open(json::parser& parser) const {
-    return parser.iterate(json_.data(), json_.size(), json_.size() + body_padding);
-  }
-
-  Result<> read_json(json::parser& parser) try {
-    json::document document = open(parser);
-    TRY(read_request(document.get_object()));
-    if (!document.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
-    return {};
+  Result<> read_or_blame(json::object object) try {
+    return read_request(object);
   } catch (const simdjson::simdjson_error&) {
     return fail(Code::invalid_argument, "Unable to parse '{}': it must be {}", member_.name, member_.kind);
-  }
-
-  Result<> check_json(json::parser& parser) const try {
-    json::document document = open(parser);
-    check_syntax(document.get_value());
-    if (!document.at_end()) throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
-    return {};
-  } catch (const simdjson::simdjson_error& error) {
-    return not_json(explain(error.error()));
   }
 
   /// Whether `key` is that member. If so, a type error from here on is blamed on it.
@@ -120,7 +82,7 @@ class Decoder {
   static Result<> for_each_parameter(json::object parameters, const auto& apply) {
     for (json::field field : parameters) {
       const std::string_view name = field.unescaped_key();
-      TRY(apply(name, TRY(wire_value(name, field.value()))));
+      TRY(apply(name, TRY(read_parameter(name, field.value()))));
     }
     return {};
   }
@@ -148,7 +110,7 @@ class Decoder {
     return for_each_parameter(parameters, [&](std::string_view name, const WireValue& value) -> Result<> {
       if (request_.parameters.size() >= max_request_items) return too_many_request_items();
       if (name != "binary_data_output") return apply_parameter(request_, name, value);
-      binary_.all = TRY(as_flag(name, value));
+      all_binary_ = TRY(as_flag(name, value));
       return {};
     });
   }
@@ -156,6 +118,7 @@ class Decoder {
   Result<> read_output(json::object object) {
     RequestedOutput& output = request_.outputs.emplace_back();
     bool binary = false;
+    SharedPlace place;
     TRY(for_each_member(
         object, {"name", "parameters"}, [&](std::string_view key, json::value member) -> Result<> {
           if (is(key, "name", "a string")) output.name = std::string_view(member);
@@ -163,14 +126,20 @@ class Decoder {
           return for_each_parameter(member, [&](std::string_view name, const WireValue& value) -> Result<> {
             if (name == "binary_data") binary = TRY(as_flag(name, value));
             if (name == "classification") output.top_classes = TRY(as_count(name, value));
-            return refuse_shared_memory(name);
+            return place.apply(name, value);
           });
         }));
     if (output.name.empty()) {
       return fail(Code::invalid_argument, "Unable to parse 'name': an output has none");
     }
-    if (binary) binary_.names.push_back(output.name);
-    return {};
+    if (binary && place.region) {
+      return fail(Code::invalid_argument,
+                  "output '{}' can't set both 'shared_memory_region' and 'binary_data'", output.name);
+    }
+    if (binary) delivery_.forms.exceptions.emplace_back(output.name, OutputForm::binary);
+    if (!place.region) return {};
+    delivery_.forms.exceptions.emplace_back(output.name, OutputForm::shared);
+    return delivery_.shared.add_output(request_, std::move(place));
   }
 
   Result<> read_input(json::object object) {
@@ -180,6 +149,7 @@ class Decoder {
     bool has_data = false;
     bool data_is_read = false;
     std::optional<std::uint64_t> binary_size;
+    SharedPlace place;
     TRY(for_each_member(object, {"name", "datatype", "shape", "parameters", "data"},
                         [&](std::string_view key, json::value member) -> Result<> {
                           if (is(key, "name", "a string")) {
@@ -194,7 +164,7 @@ class Decoder {
                             return for_each_parameter(
                                 member, [&](std::string_view name, const WireValue& value) -> Result<> {
                                   if (name == "binary_data_size") binary_size = TRY(as_count(name, value));
-                                  return refuse_shared_memory(name);
+                                  return place.apply(name, value);
                                 });
                           } else if (key == "data") {
                             has_data = true;
@@ -209,11 +179,15 @@ class Decoder {
       return fail(Code::invalid_argument, "Unable to parse '{}': input '{}' has none",
                   has_shape ? "datatype" : "shape", input.name);
     }
-    if (has_data == binary_size.has_value()) {
+    if (const auto sources =
+            std::ranges::count(std::array{has_data, binary_size.has_value(), place.region.has_value()}, true);
+        sources != 1) {
       return fail(Code::invalid_argument,
-                  "Input must set only one of 'data' and 'binary_data_size', but '{}' sets {}", input.name,
-                  has_data ? "both" : "neither");
+                  "Input must set only one of 'data', 'binary_data_size' and 'shared_memory_region', but "
+                  "'{}' sets {}",
+                  input.name, sources);
     }
+    if (place.region) return delivery_.shared.add_input(request_, std::move(place));
     if (binary_size) return take_binary(*binary_size, input);
     if (data_is_read) return {};
     // The data came before its type or shape, as it does from encoders that sort their keys.
@@ -233,7 +207,8 @@ class Decoder {
 
   Result<> read_data(json::value data, Tensor& input) {
     member_ = {"data", "an array"};
-    auto read = read_json_tensor(data.get_array(), input.type, input.shape, json_.size());
+    if (!data.raw_json_token().starts_with('[')) throw simdjson::simdjson_error(simdjson::INCORRECT_TYPE);
+    auto read = read_json_tensor(data, input.type, input.shape, json_.size());
     if (!read) {
       return fail(Code::invalid_argument, "Unable to parse 'data' of input '{}': {}", input.name,
                   read.error().message);
@@ -258,26 +233,25 @@ class Decoder {
   Buffer json_;
   std::size_t binary_offset_;
   Request& request_;
-  BinaryOutputs binary_;
+  Delivery delivery_;
+  bool all_binary_ = false;
   Member member_{"request", "a JSON object"};
 };
 
 }  // namespace
 
-bool BinaryOutputs::contains(std::string_view name) const {
-  return all || std::ranges::contains(names, name);
+OutputForm OutputForms::of(std::string_view name) const {
+  for (const auto& [output, form] : exceptions) {
+    if (output == name) return form;
+  }
+  return usual;
 }
 
-Result<BinaryOutputs> decode_infer_request(const Buffer& body, std::size_t json_size, Request& request) {
-  // The parser's index is scratch space, kept warm for each loop; an outsized one is not worth its memory.
-  constexpr std::size_t max_kept_capacity = 8 << 20;
-  thread_local json::parser kept;
-  json::parser outsized;
-  return Decoder(body, json_size, request).decode(json_size <= max_kept_capacity ? kept : outsized);
+Result<Delivery> decode_infer_request(const Buffer& body, std::size_t json_size, Request& request) {
+  return Decoder(body, json_size, request).decode();
 }
 
-Result<BinaryOutputs> decode_raw_request(const Buffer& body, const config::ModelConfig& model,
-                                         Request& request) {
+Result<Delivery> decode_raw_request(const Buffer& body, const config::ModelConfig& model, Request& request) {
   if (model.inputs.size() != 1) {
     return fail(Code::invalid_argument, "Raw request must only have 1 input, but model '{}' has {}",
                 request.model, model.inputs.size());
@@ -300,7 +274,7 @@ Result<BinaryOutputs> decode_raw_request(const Buffer& body, const config::Model
              variable != input.shape.end() && unit > 0) {
     *variable = static_cast<std::int64_t>(body.size() / unit);
   }
-  return BinaryOutputs{.all = true};
+  return Delivery{.forms = {.usual = OutputForm::binary}};
 }
 
 }  // namespace despina::http

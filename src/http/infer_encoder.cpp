@@ -16,14 +16,14 @@ void append_parameters(std::string& json, std::span<const Parameter> parameters)
   json += '}';
 }
 
-void append_output(std::string& json, const Tensor& output, bool binary) {
+void append_output(std::string& json, const Tensor& output, OutputForm form) {
   json += R"({"name":)";
   append_json_string(json, output.name);
   json.append(R"(,"datatype":")").append(wire_name(output.type)).append(R"(","shape":)");
   append_json_array(json, output.shape);
-  if (binary) {
+  if (form == OutputForm::binary) {
     json.append(R"(,"parameters":{"binary_data_size":)").append(std::to_string(output.data.size())) += '}';
-  } else {
+  } else if (form == OutputForm::json) {
     json += R"(,"data":)";
     append_json_array(json, output);
   }
@@ -31,19 +31,19 @@ void append_output(std::string& json, const Tensor& output, bool binary) {
 }
 
 /// Enough that a reply of floats is rarely moved while it grows.
-std::size_t likely_json_size(const Response& response, const BinaryOutputs& binary) {
+std::size_t likely_json_size(const Response& response, const OutputForms& forms) {
   std::size_t size = 512;
   for (const Tensor& output : response.outputs) {
-    size += binary.contains(output.name) ? 0 : 6 * output.data.size();
+    size += forms.of(output.name) == OutputForm::json ? 6 * output.data.size() : 0;
   }
   return size;
 }
 
 }  // namespace
 
-Reply encode_infer_response(Response response, const BinaryOutputs& binary) {
+Reply encode_infer_response(Response response, const OutputForms& forms) {
   std::string json;
-  json.reserve(likely_json_size(response, binary));
+  json.reserve(likely_json_size(response, forms));
   json += '{';
   if (!response.id.empty()) {
     json += R"("id":)";
@@ -60,14 +60,14 @@ Reply encode_infer_response(Response response, const BinaryOutputs& binary) {
   json += R"(,"outputs":[)";
   for (const Tensor& output : response.outputs) {
     if (&output != response.outputs.data()) json += ',';
-    append_output(json, output, binary.contains(output.name));
+    append_output(json, output, forms.of(output.name));
   }
   json += "]}";
 
   const std::size_t json_size = json.size();
   Reply reply = text_reply(std::move(json));
   for (Tensor& output : response.outputs) {
-    if (binary.contains(output.name)) reply.body.append(std::move(output.data));
+    if (forms.of(output.name) == OutputForm::binary) reply.body.append(std::move(output.data));
   }
   if (reply.body.size() > json_size) {
     reply.content_type = "application/octet-stream";

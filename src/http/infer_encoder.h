@@ -9,6 +9,6 @@ namespace despina::http {
 inline constexpr std::string_view json_size_header = "Inference-Header-Content-Length";
 
 /// Binary outputs are shared with the reply, not copied. Requires: `response` is no error.
-Reply encode_infer_response(Response response, const BinaryOutputs& binary);
+Reply encode_infer_response(Response response, const OutputForms& forms);
 
 }  // namespace despina::http

@@ -7,6 +7,7 @@
 #include "http/infer_encoder.h"
 #include "http/session.h"
 #include "net/compression.h"
+#include "net/shared_tensors.h"
 #include "server/server.h"
 
 namespace despina::http {
@@ -38,9 +39,9 @@ Encoding preferred_encoding(std::string_view accepted) {
   return best;
 }
 
-Result<Reply> reply_to(Response response, const BinaryOutputs& binary, Encoding encoding) {
+Result<Reply> reply_to(Response response, const OutputForms& forms, Encoding encoding) {
   if (response.error) return std::unexpected(*std::move(response.error));
-  Reply reply = encode_infer_response(std::move(response), binary);
+  Reply reply = encode_infer_response(std::move(response), forms);
   if (encoding != Encoding::identity) {
     reply.body = net::compress(std::move(reply.body), encoding);
     reply.headers.append("Content-Encoding: ").append(net::to_string(encoding)).append("\r\n");
@@ -55,7 +56,20 @@ Result<BodyRule> body_rule(const Head& head, const BodyRule& text_rule) {
   return BodyRule{.limit = max_binary_body_size, .aligned_offset = json_size};
 }
 
-Result<> submit(server::Server& server, const Call& call, const Buffer& body) {
+Reply unknown_encoding(std::string_view name) {
+  Reply reply = error_reply(415, std::format("Content-Encoding '{}' is not supported", name));
+  reply.headers = "Accept-Encoding: gzip, deflate\r\n";
+  return reply;
+}
+
+Result<Buffer> decompressed(const Buffer& body, const BodyRule& rule) {
+  auto plain = net::decompress(body.view(), rule.limit);
+  if (!plain && plain.error().code == Code::too_large) return rule.too_large();
+  return padded_body(TRY(std::move(plain)));
+}
+
+Result<> submit(server::Server& server, const server::HeaderForwarding& forwarding, const Call& call,
+                const Buffer& body) {
   const Head& head = call.head;
   Session& session = call.session;
   const server::ModelRef model{call.name, call.version};
@@ -69,51 +83,48 @@ Result<> submit(server::Server& server, const Call& call, const Buffer& body) {
     return fail(Code::invalid_argument, "{} is {}, but the body has only {} bytes", json_size_header,
                 json_size, body.size());
   }
-  auto binary = json_size > 0 ? decode_infer_request(body, json_size, *request)
-                              : decode_raw_request(body, TRY(server.find(model))->config(), *request);
-  if (!binary) {
+  auto decoded = json_size > 0 ? decode_infer_request(body, json_size, *request)
+                               : decode_raw_request(body, TRY(server.find(model))->config(), *request);
+  if (!decoded) {
     TRY(server.find(model));  // A wrong name is the first thing to put right.
-    return std::unexpected(std::move(binary).error());
+    return std::unexpected(std::move(decoded).error());
   }
+  if (forwarding.is_on())
+    TRY(forwarding.apply(server::Protocol::http, head.headers, server.options().access, *request));
+  session.start_trace(*request);
 
-  request->on_response = [&loop = session.loop(), client = session.weak_from_this(),
-                          binary = *std::move(binary),
-                          encoding = preferred_encoding(head.header("Accept-Encoding").value_or(""))](
-                             Response&& response) mutable {
-    loop.deliver([client = std::move(client), binary = std::move(binary), encoding,
-                  response = std::move(response)]() mutable {
-      const auto waiting = client.lock();
-      if (!waiting) return;
-      waiting->reply(within_memory([&] { return reply_to(std::move(response), binary, encoding); }));
-    });
-  };
-  session.loop().submit(std::move(request));
+  request->on_response = session.loop().relay(
+      [client = session.weak_from_this(), forms = std::move(decoded->forms), trace = request->trace,
+       encoding = preferred_encoding(head.header("Accept-Encoding").value_or(""))](Response&& response) {
+        const auto waiting = client.lock();
+        if (!waiting) return;
+        const server::SendingSpan sending(trace.get(), server::Protocol::http);
+        waiting->reply(within_memory([&] { return reply_to(std::move(response), forms, encoding); }));
+      });
+  if (decoded->shared.empty()) {
+    session.loop().submit(std::move(request));
+  } else {
+    net::submit_shared(std::move(request), decoded->shared, server, session.loop());
+  }
   return {};
-}
-
-Result<> infer(server::Server& server, const Call& call, const BodyRule& text_rule) {
-  const std::string_view encoding_name = call.head.header("Content-Encoding").value_or("identity");
-  const std::optional<Encoding> encoding = net::encoding_from_name(encoding_name);
-  if (encoding == Encoding::identity) return submit(server, call, call.body);
-  if (!encoding) {
-    Reply reply = error_reply(415, std::format("Content-Encoding '{}' is not supported", encoding_name));
-    reply.headers = "Accept-Encoding: gzip, deflate\r\n";
-    call.session.reply(std::move(reply));
-    return {};
-  }
-  auto plain = net::decompress(call.body.view(), text_rule.limit);
-  if (!plain && plain.error().code == Code::too_large) return text_rule.too_large();
-  return submit(server, call, padded_body(TRY(std::move(plain))));
 }
 
 }  // namespace
 
-Route infer_route(server::Server& server, const BodyRule& text_rule) {
-  return {"POST",
-          "/v2/models/{model}/infer",
-          {server::Group::inference},
-          [&server, text_rule](const Call& call) { return infer(server, call, text_rule); },
-          [text_rule](const Head& head) { return body_rule(head, text_rule); }};
+Route infer_route(server::Server& server, const BodyRule& text_rule,
+                  const server::HeaderForwarding& forwarding) {
+  const auto infer = [&server, text_rule, forwarding](const Call& call) -> Result<> {
+    const std::string_view name = call.head.header("Content-Encoding").value_or("identity");
+    const std::optional<Encoding> encoding = net::encoding_from_name(name);
+    if (encoding == Encoding::identity) return submit(server, forwarding, call, call.body);
+    if (encoding) return submit(server, forwarding, call, TRY(decompressed(call.body, text_rule)));
+    call.session.reply(unknown_encoding(name));
+    return {};
+  };
+  return {
+      "POST", "/v2/models/{model}/infer", {server::Group::inference}, infer, [text_rule](const Head& head) {
+        return body_rule(head, text_rule);
+      }};
 }
 
 }  // namespace despina::http

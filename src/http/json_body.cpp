@@ -58,8 +58,6 @@ template Result<std::optional<std::string_view>> optional_member(const ClientJso
 template Result<std::optional<const ClientJson*>> optional_member(const ClientJson&, std::string_view);
 
 // A folder's name need not be UTF-8, nor what a message quotes.
-Reply json_reply(const Json& json) {
-  return text_reply(json.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
+std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 }  // namespace despina::http

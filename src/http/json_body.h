@@ -30,6 +30,7 @@ Result<T> required_member(const ClientJson& object, std::string_view name) {
   return fail(Code::invalid_argument, "Unable to parse '{}': the request has no such member", name);
 }
 
-Reply json_reply(const Json& json);
+std::string json_text(const Json& json);
+inline Reply json_reply(const Json& json) { return text_reply(json_text(json)); }
 
 }  // namespace despina::http

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <string>
 
 #include <simdjson.h>
 
 #include "http/message.h"
+#include "inference/wire_rules.h"
 
 namespace despina::http {
 
@@ -15,7 +16,12 @@ std::optional<double> non_finite(simdjson::ondemand::value& value);
 /// Reads all of `value`, which simdjson would otherwise skip unchecked. Throws `simdjson_error`.
 void check_syntax(simdjson::ondemand::value value, int depth = 0);
 
-/// What is wrong with the text, in a client's terms.
-std::string explain(simdjson::error_code error);
+/// Throws `simdjson_error`.
+Result<WireValue> read_parameter(std::string_view name, simdjson::ondemand::value value);
+
+/// Has `read`, which may throw `simdjson_error`, go through the one object that `text` must be.
+/// Requires: `text` is followed by `body_padding` zero bytes.
+Result<> read_json_object(const Buffer& text,
+                          const std::function<Result<>(simdjson::ondemand::object)>& read);
 
 }  // namespace despina::http

@@ -33,21 +33,13 @@ class Reader {
 
   std::size_t count() const { return count_; }
 
-  Result<> read(json::array array, int depth) {
+  Result<> read(json::value value, int depth) {
+    if (!value.raw_json_token().starts_with('[')) return read_element(value);
     if (depth >= max_json_depth) {
       return fail(Code::invalid_argument, "it nests {} deep or more", max_json_depth);
     }
-    for (json::value value : array) {
-      const std::string_view token = value.raw_json_token();
-      if (token.starts_with('[')) {
-        TRY(read(value.get_array(), depth + 1));
-      } else if (const std::optional<T> parsed = element<T>(value)) {
-        store(*parsed);
-      } else {
-        constexpr std::size_t max_shown = 40;
-        return fail(Code::invalid_argument, "element {} is {}, which is not a {} value", count_,
-                    trim(token).substr(0, max_shown), wire_name(type_));
-      }
+    for (json::value item : value.get_array()) {
+      TRY(item.raw_json_token().starts_with('[') ? read(item, depth + 1) : read_element(item));
     }
     return {};
   }
@@ -57,6 +49,18 @@ class Reader {
   }
 
  private:
+  [[gnu::always_inline]] Result<> read_element(json::value& value) {
+    const std::string_view token = value.raw_json_token();
+    const std::optional<T> parsed = element<T>(value);
+    if (!parsed) {
+      constexpr std::size_t max_shown = 40;
+      return fail(Code::invalid_argument, "element {} is {}, which is not a {} value", count_,
+                  trim(token).substr(0, max_shown), wire_name(type_));
+    }
+    store(*parsed);
+    return {};
+  }
+
   void store(T value) {
     if constexpr (std::is_same_v<T, std::string_view>) {
       append_string_element(strings_, value);
@@ -75,7 +79,7 @@ class Reader {
 
 }  // namespace
 
-Result<Buffer> read_json_tensor(json::array data, DataType type, ShapeView shape, std::size_t json_size) {
+Result<Buffer> read_json_tensor(json::value data, DataType type, ShapeView shape, std::size_t json_size) {
   const std::optional<std::size_t> expected = element_count(shape);
   if (!expected || *expected > json_size / 2) {
     return fail(Code::invalid_argument,

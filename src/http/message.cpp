@@ -5,29 +5,6 @@
 namespace despina::http {
 namespace {
 
-int status_of(Code code) {
-  switch (code) {
-    case Code::invalid_argument:
-    case Code::too_large:
-    case Code::already_exists:
-    case Code::cancelled:
-      return 400;
-    case Code::permission_denied:
-      return 403;
-    case Code::not_found:
-      return 404;
-    case Code::unsupported:
-      return 501;
-    case Code::unavailable:
-      return 503;
-    case Code::deadline_exceeded:
-      return 504;
-    case Code::internal:
-      break;
-  }
-  return 500;
-}
-
 std::string_view status_line(int status) {
   switch (status) {
     case 200:
@@ -53,7 +30,38 @@ std::string_view status_line(int status) {
   }
 }
 
+void write_head(const Reply& reply, const Head& head, net::SendQueue& output, const auto&... framing) {
+  const auto put = [&](const auto&... pieces) { (output.append(std::string_view(pieces)), ...); };
+  put(status_line(reply.status), "Content-Type: ", reply.content_type, framing..., "\r\n", reply.headers);
+  if (!head.keep_alive) put("Connection: close\r\n");
+  if (head.keep_alive && head.is_http_1_0) put("Connection: keep-alive\r\n");
+  put("\r\n");
+}
+
 }  // namespace
+
+int status_of(Code code) {
+  switch (code) {
+    case Code::invalid_argument:
+    case Code::too_large:
+    case Code::already_exists:
+    case Code::cancelled:
+      return 400;
+    case Code::permission_denied:
+      return 403;
+    case Code::not_found:
+      return 404;
+    case Code::unsupported:
+      return 501;
+    case Code::unavailable:
+      return 503;
+    case Code::deadline_exceeded:
+      return 504;
+    case Code::internal:
+      break;
+  }
+  return 500;
+}
 
 Buffer padded_body(std::string bytes) {
   const std::size_t size = bytes.size();
@@ -72,9 +80,13 @@ Reply text_reply(std::string text, std::string_view content_type) {
   return reply;
 }
 
-Reply error_reply(int status, std::string_view message) {
+std::string error_json(std::string_view message) {
   constexpr std::size_t max_message_size = 8192;  // Messages quote the client, who can say a lot.
-  Reply reply = json_reply({{"error", message.substr(0, max_message_size)}});
+  return json_text({{"error", message.substr(0, max_message_size)}});
+}
+
+Reply error_reply(int status, std::string_view message) {
+  Reply reply = text_reply(error_json(message));
   reply.status = status;
   return reply;
 }
@@ -82,13 +94,19 @@ Reply error_reply(int status, std::string_view message) {
 Reply error_reply(const Error& error) { return error_reply(status_of(error.code), error.message); }
 
 void write_reply(Reply reply, const Head& head, net::SendQueue& output) {
-  const auto put = [&](const auto&... pieces) { (output.append(std::string_view(pieces)), ...); };
-  put(status_line(reply.status), "Content-Type: ", reply.content_type,
-      "\r\nContent-Length: ", std::to_string(reply.body.size()), "\r\n", reply.headers);
-  if (!head.keep_alive) put("Connection: close\r\n");
-  if (head.keep_alive && head.is_http_1_0) put("Connection: keep-alive\r\n");
-  put("\r\n");
+  write_head(reply, head, output, "\r\nContent-Length: ", std::to_string(reply.body.size()));
   if (head.method != "HEAD") reply.body.take(reply.body.size(), &output);
+}
+
+void write_open_head(const Reply& reply, const Head& head, net::SendQueue& output) {
+  write_head(reply, head, output, head.is_http_1_0 ? "" : "\r\nTransfer-Encoding: chunked");
+}
+
+void write_part(std::string part, const Head& head, net::SendQueue& output) {
+  if (head.is_http_1_0) return output.append(std::move(part));
+  output.append(std::format("{:x}\r\n", part.size()));
+  output.append(std::move(part));
+  output.append(std::string_view("\r\n"));
 }
 
 }  // namespace despina::http

@@ -53,10 +53,17 @@ struct Reply {
 };
 
 Reply text_reply(std::string text, std::string_view content_type = "application/json");
+int status_of(Code code);
+std::string error_json(std::string_view message);
 Reply error_reply(int status, std::string_view message);
 Reply error_reply(const Error& error);
 
 /// Appends the status line, the headers and, unless `head` asked for none, the body.
 void write_reply(Reply reply, const Head& head, net::SendQueue& output);
+
+// A reply whose length is not known at first: its head, any number of parts, and then an empty part.
+// HTTP/1.0 has no chunks, so there the connection must close to end it.
+void write_open_head(const Reply& reply, const Head& head, net::SendQueue& output);
+void write_part(std::string part, const Head& head, net::SendQueue& output);
 
 }  // namespace despina::http

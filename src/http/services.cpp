@@ -1,17 +1,20 @@
 #include "http/services.h"
 
 #include "http/describing_routes.h"
+#include "http/generate_routes.h"
 #include "http/infer_route.h"
 #include "http/repository_routes.h"
 #include "http/session.h"
+#include "http/shared_memory_routes.h"
 #include "http/telemetry_routes.h"
 #include "server/reports.h"
 
 namespace despina::http {
 namespace {
 
-net::ProtocolFactory serve(std::vector<Route> routes, const server::Server& server) {
-  const auto service = std::make_shared<const Service>(std::move(routes), server.options().access);
+net::ProtocolFactory serve(std::vector<Route> routes, server::Server& server) {
+  const auto service =
+      std::make_shared<const Service>(std::move(routes), server.options().access, server.tracer());
   return [service](net::Connection& connection) { return std::make_shared<Session>(connection, service); };
 }
 
@@ -23,9 +26,13 @@ Result<Reply> metrics(server::Server& server, const Call& call) {
 
 }  // namespace
 
-net::ProtocolFactory kserve_service(server::Server& server, std::size_t max_input_size) {
+net::ProtocolFactory kserve_service(server::Server& server, std::size_t max_input_size,
+                                    const server::HeaderForwarding& forwarding) {
   const BodyRule text_rule{.limit = max_input_size, .limit_flag = "--http-max-input-size"};
-  std::vector<Route> routes{infer_route(server, text_rule)};  // First, so that it is found soonest.
+  std::vector<Route> routes{
+      infer_route(server, text_rule, forwarding)};  // First, so that it is found soonest.
+  routes.append_range(generate_routes(server, text_rule));
+  routes.append_range(shared_memory_routes(server));
   routes.append_range(repository_routes(server));
   routes.append_range(telemetry_routes(server));
   routes.append_range(describing_routes(server));  // Last, or "/v2/models/stats" would name a model.

@@ -29,10 +29,13 @@ void Session::on_read(std::size_t count) {
 }
 
 // A reply comes here by way of `flush`, so a row of pipelined requests is a loop and not a recursion.
-void Session::on_writable() { advance(); }
+void Session::on_writable() {
+  receipts_.settle(connection_.output().size());
+  advance();
+}
 
 void Session::advance() {
-  if (state_ == State::handling || state_ == State::closed) return;
+  if (state_ != State::reading_head && state_ != State::reading_body) return;
   if (state_ == State::reading_head && connection_.output().size() > max_unsent_bytes) return;
   if (const auto read = read_request(); !read) {
     reader_.head().keep_alive = false;  // The rest of the request is unread, so the next one cannot be found.
@@ -58,6 +61,7 @@ Result<> Session::read_request() {
 
 Result<> Session::admit(const Head& head) {
   const std::string_view origin = head.header("Origin").value_or("");
+  arrival_ = server::arrival(service_->tracer);
   match_ = find_route(service_->routes, head.method, head.path());
   const Route* route = match_.route;
   TRY(service_->access.check({server::Protocol::http, head.header("Host").value_or(""), origin, head.headers,
@@ -84,9 +88,7 @@ std::move_only_function<void(Result<Reply>)> Session::reply_later() {
   };
 }
 
-void Session::reply(Result<Reply> outcome) {
-  if (state_ == State::closed) return;
-  Reply reply = outcome ? *std::move(outcome) : error_reply(outcome.error());
+void Session::settle_head(Reply& reply) {
   Head& head = reader_.head();
   head.keep_alive = head.keep_alive && !draining_;
   if (!allowed_origin_.empty()) {
@@ -96,8 +98,47 @@ void Session::reply(Result<Reply> outcome) {
         "Vary: Origin\r\n",
         std::exchange(allowed_origin_, {}));
   }
-  write_reply(std::move(reply), head, connection_.output());
-  if (!head.keep_alive) return close();
+}
+
+void Session::reply(Result<Reply> outcome) {
+  if (state_ == State::closed) return;
+  Reply reply = outcome ? *std::move(outcome) : error_reply(outcome.error());
+  settle_head(reply);
+  write_reply(std::move(reply), reader_.head(), connection_.output());
+  await_next_request();
+}
+
+void Session::start_reply(Reply reply, std::string_view filler) {
+  if (state_ == State::closed) return;
+  Head& head = reader_.head();
+  head.keep_alive = head.keep_alive && !head.is_http_1_0;
+  settle_head(reply);
+  write_open_head(reply, head, connection_.output());
+  state_ = State::replying;
+  filler_ = filler;
+  connection_.flush();
+}
+
+void Session::send_part(std::string part, std::shared_ptr<void> receipt) {
+  if (state_ == State::closed) return;
+  if (connection_.output().size() > net::max_unread_bytes) {
+    state_ = State::closed;
+    return connection_.cut_off();
+  }
+  write_part(std::move(part), reader_.head(), connection_.output());
+  receipts_.keep(std::move(receipt), connection_.output().size());
+  connection_.flush();
+}
+
+void Session::end_reply() {
+  if (state_ == State::closed) return;
+  receipts_.settle(0);
+  write_part("", reader_.head(), connection_.output());
+  await_next_request();
+}
+
+void Session::await_next_request() {
+  if (!reader_.head().keep_alive || draining_) return close();
   state_ = State::reading_head;
   connection_.flush();
 }
@@ -113,6 +154,7 @@ void Session::send_continue() {
 void Session::on_end_of_input() {
   input_ended_ = true;
   if (state_ == State::handling) return send_continue();
+  if (state_ == State::replying) return send_part(std::string(filler_));
   advance();
 }
 
@@ -129,6 +171,7 @@ void Session::close() {
 void Session::on_closed() {
   state_ = State::closed;
   client_left_.request_stop();
+  receipts_.settle(0);
 }
 
 }  // namespace despina::http

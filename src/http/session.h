@@ -6,6 +6,8 @@
 #include "http/request_reader.h"
 #include "http/route.h"
 #include "net/connection.h"
+#include "net/receipts.h"
+#include "server/wire_trace.h"
 
 namespace despina::http {
 
@@ -13,6 +15,7 @@ namespace despina::http {
 struct Service {
   std::vector<Route> routes;  ///< The first that fits is taken.
   const server::AccessRules& access;
+  telemetry::Tracer& tracer;
 };
 
 /// HTTP/1.1 on one connection: one request at a time, answered in order.
@@ -32,8 +35,21 @@ class Session final : public net::Protocol, public std::enable_shared_from_this<
   /// For answering it later. Call the result once, from any thread, before the network is destroyed.
   std::move_only_function<void(Result<Reply>)> reply_later();
 
+  /// Answers it in parts, none of them empty. `filler` is one that would tell the client nothing.
+  void start_reply(Reply reply, std::string_view filler);
+  /// `receipt` is kept while the client lags.
+  void send_part(std::string part, std::shared_ptr<void> receipt = nullptr);
+  void end_reply();
+
+  /// Gives the request in hand its trace, if it is to have one.
+  void start_trace(Request& request) {
+    if (arrival_)
+      server::start_trace(service_->tracer, server::Protocol::http, reader_.head().headers, *arrival_,
+                          request);
+  }
+
  private:
-  enum class State { reading_head, reading_body, handling, closed };
+  enum class State { reading_head, reading_body, handling, replying, closed };
 
   std::span<char> read_space() override { return reader_.space(); }
   void on_read(std::size_t count) override;
@@ -46,6 +62,8 @@ class Session final : public net::Protocol, public std::enable_shared_from_this<
   Result<> read_request();
   Result<> admit(const Head& head);
   void handle(Buffer body);
+  void settle_head(Reply& reply);
+  void await_next_request();
   void send_continue();
   void close();
 
@@ -53,6 +71,9 @@ class Session final : public net::Protocol, public std::enable_shared_from_this<
   std::shared_ptr<const Service> service_;
   RequestReader reader_;
   Match match_;
+  server::Arrival arrival_;
+  net::Receipts receipts_;
+  std::string_view filler_;
   std::stop_source client_left_;
   std::string allowed_origin_;  // Of the request in hand, if a page sent it.
   State state_ = State::reading_head;

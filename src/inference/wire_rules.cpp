@@ -1,6 +1,8 @@
 #include "inference/wire_rules.h"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 #include <utility>
 
 namespace despina {
@@ -34,6 +36,16 @@ Parameter::Value custom_value(const WireValue& value) {
         }
       },
       value);
+}
+
+Result<> add_shared(std::vector<SharedTensor>& shared, const auto& tensors, SharedPlace place) {
+  if (!place.size) {
+    return fail(Code::invalid_argument,
+                "'shared_memory_byte_size' must be specified along with 'shared_memory_region' for '{}'",
+                tensors.back().name);
+  }
+  shared.push_back({tensors.size() - 1, std::move(place)});
+  return {};
 }
 
 }  // namespace
@@ -70,11 +82,6 @@ Result<std::uint64_t> as_count(std::string_view name, const WireValue& value) {
   return fail(Code::invalid_argument, "parameter '{}' must be a whole number from 0 up", name);
 }
 
-Result<> refuse_shared_memory(std::string_view name) {
-  if (name != "shared_memory_region") return {};
-  return fail(Code::not_found, "Unable to find shared memory region: this server has none");
-}
-
 Result<> apply_parameter(Request& request, std::string_view name, const WireValue& value) {
   if (name == "sequence_id") return set_sequence_id(request.sequence, name, value);
   if (name == "sequence_start") {
@@ -89,9 +96,49 @@ Result<> apply_parameter(Request& request, std::string_view name, const WireValu
     return fail(Code::invalid_argument,
                 "parameter '{}': names that start with 'triton_' are reserved for Triton usage", name);
   } else {
-    request.parameters.push_back({std::string(name), custom_value(value)});
+    add_custom_parameter(request, name, value);
   }
   return {};
+}
+
+void add_custom_parameter(Request& request, std::string_view name, const WireValue& value) {
+  request.parameters.push_back({std::string(name), custom_value(value)});
+}
+
+bool is_reserved_parameter(std::string_view name) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"sequence_id", "sequence_start", "sequence_end", "priority", "timeout",
+                                       "headers", "binary_data_output"});
+  return name.starts_with("triton_") || std::ranges::contains(names, name);
+}
+
+Result<> SharedPlace::apply(std::string_view name, const WireValue& value) {
+  if (name == "shared_memory_offset") offset = TRY(as_count(name, value));
+  if (name == "shared_memory_byte_size") size = TRY(as_count(name, value));
+  if (name != "shared_memory_region") return {};
+  const auto* text = std::get_if<std::string_view>(&value);
+  if (text == nullptr) return fail(Code::invalid_argument, "parameter '{}' must be a string", name);
+  region = *text;
+  return {};
+}
+
+std::uint64_t SharedTensors::input_bytes() const {
+  std::uint64_t sum = 0;
+  for (const SharedTensor& input : inputs)
+    sum += std::min(*input.place.size, std::numeric_limits<std::uint64_t>::max() - sum);
+  return sum;
+}
+
+Result<> SharedTensors::add_input(const Request& request, SharedPlace place) {
+  return add_shared(inputs, request.inputs, std::move(place));
+}
+
+Result<> SharedTensors::add_output(const Request& request, SharedPlace place) {
+  if (const RequestedOutput& output = request.outputs.back(); output.top_classes > 0) {
+    return fail(Code::invalid_argument,
+                "output '{}' can't set both 'shared_memory_region' and 'classification'", output.name);
+  }
+  return add_shared(outputs, request.outputs, std::move(place));
 }
 
 }  // namespace despina

@@ -1,2 +1,2 @@
 find_package(ZLIB REQUIRED)
-despina_folder(despina_inference despina_scheduling despina_telemetry ZLIB::ZLIB)
+despina_folder(despina_server ZLIB::ZLIB)

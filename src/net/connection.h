@@ -56,6 +56,9 @@ class Connection {
 
   /// Stops reading, sends the output, and closes.
   virtual void close() = 0;
+
+  /// Closes at the end of this pass, whatever is unsent: for a peer that no longer reads.
+  virtual void cut_off() = 0;
 };
 
 /// Makes the protocol for a new connection, on that connection's loop.

@@ -38,7 +38,23 @@ void Loop::run() {
   }
 }
 
-void Loop::post(Task task) { asio::post(*context_, std::move(task)); }
+// Asio alone would not keep the order: what the loop posts to itself joins the queue only later.
+void Loop::post(Task task) {
+  std::unique_lock lock(mutex_);
+  posted_.push_back(std::move(task));
+  if (posted_.size() > 1) return;
+  lock.unlock();
+  asio::post(*context_, [this] { run_posted(); });
+}
+
+void Loop::run_posted() {
+  {
+    const std::scoped_lock lock(mutex_);
+    running_.swap(posted_);
+  }
+  for (Task& task : running_) Task(std::move(task))();
+  running_.clear();
+}
 
 void Loop::submit(RequestPtr request) {
   gathered_.push_back(std::move(request));

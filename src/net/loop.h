@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -18,7 +19,7 @@ namespace despina::net {
 
 /// One network thread. A pass is its handling of all the sockets that were ready at one moment.
 ///
-/// Threads: `post` and `deliver` may be called from any thread; the rest only from the loop's own.
+/// Threads: `post` and what `relay` returns may be called from any thread; the rest only from the loop's own.
 class Loop {
  public:
   using Task = std::move_only_function<void()>;
@@ -29,16 +30,22 @@ class Loop {
   Loop(Dispatcher& dispatcher, const telemetry::Logger& log);
   ~Loop();
 
+  /// Tasks run in the order of the calls.
   void post(Task task);
 
-  /// Brings a response back to the loop. The response to a run on this very thread needs no hand-off.
-  template <class Function>
-  void deliver(Function&& task) {
-    if (std::this_thread::get_id() != thread_.get_id() || !submitting_) {
-      return post(std::forward<Function>(task));
-    }
-    ++delivered_here_;
-    task();
+  /// A `Request::on_response` that calls `receive`, or a copy of it, on this loop with each response in turn.
+  template <class Receive>
+  auto relay(Receive receive) {
+    return [this, receive = std::move(receive), only_one = true](Response&& response) mutable {
+      only_one = only_one && response.last;
+      // The response to a run on this very thread needs no hand-off, unless that would let it overtake.
+      if (only_one && std::this_thread::get_id() == thread_.get_id() && submitting_) {
+        ++delivered_here_;
+        return receive(std::move(response));
+      }
+      Receive own = response.last ? std::move(receive) : receive;
+      post([own = std::move(own), response = std::move(response)]() mutable { own(std::move(response)); });
+    };
   }
 
   /// Requests of one pass go to the dispatcher together, at its end, so that they can share a run.
@@ -57,12 +64,16 @@ class Loop {
 
  private:
   void run();
+  void run_posted();
   void schedule_end_of_pass();
   void end_pass();
 
   Dispatcher& dispatcher_;
   const telemetry::Logger& log_;
   std::unique_ptr<boost::asio::io_context> context_;
+  std::mutex mutex_;
+  std::vector<Task> posted_;  // Guarded by `mutex_`.
+  std::vector<Task> running_;
   std::vector<RequestPtr> gathered_;
   std::vector<Task> after_pass_;
   bool end_scheduled_ = false;

@@ -18,11 +18,14 @@ using ErrorCode = boost::system::error_code;
 
 constexpr std::chrono::milliseconds accept_retry_delay{100};
 
-tcp::acceptor open_acceptor(asio::io_context& context, const Address& address) {
+tcp::endpoint resolve(asio::io_context& context, const Address& address) {
   std::string_view host = address.host;
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const tcp::endpoint endpoint =
-      *tcp::resolver(context).resolve(host, std::to_string(address.port), tcp::resolver::passive).begin();
+  return *tcp::resolver(context).resolve(host, std::to_string(address.port), tcp::resolver::passive).begin();
+}
+
+tcp::acceptor open_acceptor(asio::io_context& context, const Address& address) {
+  const tcp::endpoint endpoint = resolve(context, address);
   tcp::acceptor acceptor(context, endpoint.protocol());
   acceptor.set_option(tcp::acceptor::reuse_address(true));
   const int reuse_port = address.reuse_port ? 1 : 0;
@@ -34,6 +37,13 @@ tcp::acceptor open_acceptor(asio::io_context& context, const Address& address) {
 }
 
 }  // namespace
+
+bool is_loopback(const std::string& host) try {
+  asio::io_context context;
+  return resolve(context, {host}).address().is_loopback();
+} catch (const boost::system::system_error&) {
+  return false;
+}
 
 struct Network::Worker {
   Worker(Dispatcher& dispatcher, const telemetry::Logger& log) : loop(dispatcher, log) {}

@@ -16,6 +16,9 @@ struct Address {
   bool reuse_port = false;
 };
 
+/// Whether a listener at `host` is known to be out of other machines' reach.
+bool is_loopback(const std::string& host);
+
 /// The listening sockets, and the loops among which their connections are dealt.
 ///
 /// Threads: call it from one thread, which is none of its loops.

@@ -128,6 +128,10 @@ void SocketConnection::close() {
   flush();
 }
 
+void SocketConnection::cut_off() {
+  loop_.after_pass([self = shared_from_this()] { self->abort(); });
+}
+
 // Closing with unread input would reset the connection, and the peer might lose our last reply: the very
 // one that says why its upload was refused. So its input is discarded until it closes or falls silent.
 void SocketConnection::linger() {

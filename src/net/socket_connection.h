@@ -28,6 +28,7 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   void flush() override;
   void switch_to(std::shared_ptr<Protocol> protocol) override { successor_ = std::move(protocol); }
   void close() override;
+  void cut_off() override;
 
  private:
   enum class State { open, closing, lingering, closed };

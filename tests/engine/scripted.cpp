@@ -7,6 +7,7 @@
 //   gate                A path. Every batch waits until that file exists, or all its callers have left.
 //   quiet               "true" leaves out the response parameters.
 //   journal             Each batch adds a line of JSON to MODEL.journal, beside the repository's folder.
+//                       If this is "parameters", the line shows each request's parameters too.
 // A request whose id is "/PATH#ANYTHING" waits likewise for that file, and so do those behind it in its
 // batch. Request parameters:
 //   repeat              Answer this many times, then end with an empty response.
@@ -39,6 +40,7 @@ struct DespinaModel {
   std::string gate;
   bool quiet;
   std::filesystem::path journal;
+  bool journal_has_parameters;
   DespinaModelTraits traits;
   std::mutex mutex;
   std::list<std::future<void>> batches;
@@ -108,16 +110,28 @@ std::filesystem::path journal_path(const DespinaModelSource& source) {
   return entry.parent_path().replace_filename(std::string(source.name) + ".journal");
 }
 
-void add_to_journal(const std::filesystem::path& journal, const DespinaBatch& batch) {
+nlohmann::json parameters_of(const DespinaRequest& request) {
+  nlohmann::json all = nlohmann::json::object();
+  for (const DespinaParameter* each : std::span(request.parameters, request.parameter_count)) {
+    if (each->kind == DESPINA_PARAMETER_BOOL) all[each->name] = each->integer != 0;
+    if (each->kind == DESPINA_PARAMETER_INT) all[each->name] = each->integer;
+    if (each->kind == DESPINA_PARAMETER_DOUBLE) all[each->name] = each->real;
+    if (each->kind == DESPINA_PARAMETER_STRING) all[each->name] = each->string;
+  }
+  return all;
+}
+
+void add_to_journal(const DespinaModel& model, const DespinaBatch& batch) {
   nlohmann::json run{{"instance", batch.instance}};
   for (const DespinaRequest* request : std::span(batch.requests, batch.request_count)) {
     nlohmann::json entry{{"id", request->id}};
     for (const DespinaTensor* input : std::span(request->inputs, request->input_count)) {
       entry["inputs"][input->name] = values(*input);
     }
+    if (model.journal_has_parameters) entry["parameters"] = parameters_of(*request);
     run["requests"].push_back(entry);
   }
-  std::ofstream(journal, std::ios::app) << run.dump() + '\n';
+  std::ofstream(model.journal, std::ios::app) << run.dump() + '\n';
 }
 
 /// One request's part in a batch. After its last response, nothing of the batch may be touched.
@@ -217,6 +231,7 @@ DespinaError* load(const DespinaModelSource* source, DespinaModel** model) {
                             setting("gate"),
                             setting("quiet") == "true",
                             setting("journal").empty() ? "" : journal_path(*source),
+                            setting("journal") == "parameters",
                             {.struct_size = sizeof(DespinaModelTraits),
                              .merged = setting("merged") == "true",
                              .stateless = setting("stateless") == "true"}};
@@ -228,7 +243,7 @@ DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
     return host().error(DESPINA_UNAVAILABLE, refusal->string);
   }
   const std::scoped_lock lock(model->mutex);
-  if (!model->journal.empty()) add_to_journal(model->journal, *batch);
+  if (!model->journal.empty()) add_to_journal(*model, *batch);
   model->batches.remove_if([](const std::future<void>& done) {
     return done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });

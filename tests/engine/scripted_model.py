@@ -40,6 +40,9 @@ class TritonPythonModel:
     def execute(self, requests):
         if "journal" in self.settings:
             run = {"instance": self.instance, "requests": list(map(journal_entry, requests))}
+            if self.settings["journal"] == "parameters":
+                for entry, request in zip(run["requests"], requests, strict=True):
+                    entry["parameters"] = json.loads(request.parameters())
             with self.journal.open("a") as journal:
                 journal.write(json.dumps(run, default=bytes.decode) + "\n")
         if not self.decoupled:
