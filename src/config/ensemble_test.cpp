@@ -114,7 +114,7 @@ TEST_F(TwoSteps, AStepReadsFromOneStreamOnly) {
   EXPECT_THAT(problems(), IsEmpty());
   first.decoupled = true;
   EXPECT_THAT(problems(),
-              ElementsAre(problem(4, "'t' comes with each response of 'first', but 'x' comes once")));
+              ElementsAre(problem(4, "'t' comes with each response of step 'first', but 'x' comes once")));
 }
 
 TEST_F(TwoSteps, AnOutputWithoutLabelsInheritsThem) {

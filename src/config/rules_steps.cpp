@@ -151,36 +151,39 @@ void check_batch_sizes(const Review& review, Steps steps) {
   }
 }
 
-/// A step runs once for each response of the decoupled step before it, so there may be only one such.
+Subject subject_of(const Node& node, Steps steps) {
+  if (node.kind == Node::Kind::response) return {Place("output"), "the ensemble's response"};
+  if (node.kind == Node::Kind::fallback) return {fallback_place(node.index), "the fallback"};
+  return {step_place(node.index), std::format("step '{}'", steps[node.index]->name)};
+}
+
+/// A node takes its turn once for each response of the decoupled step before it, so there may be only one.
 void check_streams(const Review& review, const Wiring& wiring, Steps steps) {
   std::vector<const Node*> streams(wiring.tensors.size());  // By tensor: the latest decoupled step before it.
+  const auto stream_of = [&](std::size_t tensor) { return streams[tensor]; };
   const auto describe = [&](std::size_t tensor) {
-    const Node* source = streams[tensor];
-    return std::format(
-        "'{}' comes {}", wiring.tensors[tensor],
-        source == nullptr ? "once" : "with each response of '" + steps[source->index]->name + "'");
+    return std::format("'{}' comes {}", wiring.tensors[tensor],
+                       streams[tensor] == nullptr
+                           ? "once"
+                           : "with each response of " + subject_of(*streams[tensor], steps).name);
   };
   for (const auto& [node, skippable] : std::views::zip(wiring.nodes, skippable_nodes(wiring))) {
-    const bool is_step = node.kind == Node::Kind::step;
-    if (!is_step && node.kind != Node::Kind::fallback) continue;
-    const Place place = is_step ? step_place(node.index) : fallback_place(node.index);
+    if (node.kind == Node::Kind::request) continue;
+    const Subject subject = subject_of(node, steps);
     const std::vector<std::size_t> reads = node.reads();
-    const auto clash = std::ranges::adjacent_find(reads, std::not_equal_to(),
-                                                  [&](std::size_t tensor) { return streams[tensor]; });
+    const auto clash = std::ranges::adjacent_find(reads, std::not_equal_to(), stream_of);
     if (clash != reads.end()) {
-      review.problems.add(place,
-                          "{} reads from different decoupled sources: {}, but {}; pass both through one "
-                          "decoupled model",
-                          is_step ? "step '" + steps[node.index]->name + "'" : "the fallback",
-                          describe(clash[0]), describe(clash[1]));
+      review.problems.add(
+          subject.place,
+          "{} draws on different decoupled sources: {}, but {}; pass both through one decoupled model",
+          subject.name, describe(clash[0]), describe(clash[1]));
     }
-    const bool decoupled = is_step && steps[node.index]->decoupled;
+    const bool decoupled = node.kind == Node::Kind::step && steps[node.index]->decoupled;
     if (decoupled && skippable) {
       review.problems.add(
-          place,
-          "step '{}' is decoupled, so it cannot be skipped; give it no condition, and give its "
-          "inputs fallbacks",
-          steps[node.index]->name);
+          subject.place,
+          "{} is decoupled, so it cannot be skipped; give it no condition, and give its inputs fallbacks",
+          subject.name);
     }
     for (const Wiring::Binding& output : node.outputs) {
       streams[output.tensor] = decoupled ? &node : streams[reads.front()];

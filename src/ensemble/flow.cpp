@@ -30,68 +30,58 @@ Flow::Flow(const Graph& graph, const Request& request)
 }
 
 void Flow::mark_needed() {
-  std::size_t stream = 0;
+  const auto is_wanted = [&](const std::string& output) {
+    return request_.outputs.empty() ||
+           std::ranges::contains(request_.outputs, output, &RequestedOutput::name);
+  };
   for (std::size_t index = edges_.size(); index-- > 0;) {
     const Graph::Edge& edge = graph_.edges[index];
-    const bool is_output = edge.reader == nodes_.size() - 1;
-    const bool needed = is_output
-                            ? request_.outputs.empty() ||
-                                  std::ranges::contains(request_.outputs, edge.name, &RequestedOutput::name)
-                            : nodes_[edge.reader].needed;
-    if (!needed) continue;
-    edges_[index].needed = nodes_[edge.writer].needed = true;
-    nodes_[edge.writer].spent = edge.writer == 0;
-
-    const std::size_t source = graph_.nodes[edge.writer].stream;
-    if (!is_output || source == 0) continue;
-    pairs_streams_ = pairs_streams_ || (stream != 0 && stream != source);
-    stream = source;
+    edges_[index].needed =
+        edge.reader == nodes_.size() - 1 ? is_wanted(edge.name) : !nodes_[edge.reader].spent;
+    if (edges_[index].needed && edge.writer != 0) nodes_[edge.writer].spent = false;
   }
 }
 
 void Flow::receive(Call& call, Response&& response) {
   if (response.last) --open_calls_;
-  if (!nodes_[call.node_].abandoned) call.responses_.push_back(std::move(response));
+  if (!stopped_) call.responses_.push_back(std::move(response));
 }
 
 void Flow::advance(Driver& driver) {
   if (stopped_) return;
-  for (std::size_t node = 1; node < nodes_.size() - 1; ++node) {
+  const std::size_t response = nodes_.size() - 1;
+  for (std::size_t node = 1; node < response; ++node) {
     if (!nodes_[node].done()) advance_node(node, driver);
   }
-  gather_answers(driver);
+  while (has_inputs(response)) driver.answer(next_answer());
+  if (has_run_dry(response)) stop();
 }
 
 void Flow::advance_node(std::size_t node, Driver& driver) {
   NodeState& state = nodes_[node];
-  const Graph::Node& shape = graph_.nodes[node];
+  const bool is_step = graph_.nodes[node].kind == Graph::Kind::step;
   const auto has_room = [&] {
     return graph_.max_calls_per_step == 0 || state.calls.size() < graph_.max_calls_per_step;
   };
   pass_on_responses(node);
   while (!state.spent && !state.held && has_room() && has_inputs(node)) {
-    Result<> started = within_memory(
-        [&] { return shape.kind == Graph::Kind::step ? start_step(node, driver) : start_fallback(node); });
+    Result<> started =
+        within_memory([&] { return is_step ? start_step(node, driver) : start_fallback(node); });
     if (!started) state.calls.back().responses_.push_back({.error = std::move(started).error()});
     pass_on_responses(node);
   }
-  if (state.spent || std::ranges::none_of(edges_of(shape), [&](auto edge) { return has_run_dry(edge); }))
-    return;
-  state.cut_off = std::ranges::any_of(edges_of(shape), [&](auto edge) { return is_cut_off(edge); });
-  ignore_inputs(node);
+  if (has_run_dry(node)) state.spent = true;
 }
 
 bool Flow::has_inputs(std::size_t node) const {
   return std::ranges::none_of(edges_of(graph_.nodes[node]),
-                              [&](auto edge) { return edges_[edge].tokens.empty(); });
+                              [&](auto edge) { return edges_[edge].needed && edges_[edge].tokens.empty(); });
 }
 
-bool Flow::has_run_dry(std::size_t edge) const {
-  return edges_[edge].tokens.empty() && nodes_[graph_.edges[edge].writer].done();
-}
-
-bool Flow::is_cut_off(std::size_t edge) const {
-  return nodes_[graph_.edges[edge].writer].cut_off && has_run_dry(edge);
+bool Flow::has_run_dry(std::size_t node) const {
+  return std::ranges::any_of(edges_of(graph_.nodes[node]), [&](auto edge) {
+    return edges_[edge].needed && edges_[edge].tokens.empty() && nodes_[graph_.edges[edge].writer].done();
+  });
 }
 
 Flow::Token Flow::take(std::size_t edge) {
@@ -128,7 +118,6 @@ Result<> Flow::start_step(std::size_t node, Driver& driver) {
     if (!call.rows_.is_all()) TRY(keep_rows(part, call.rows_));
     if (part.tensor) inputs.push_back(as_read_by(graph_.edges[edge], *std::move(part.tensor)));
   }
-  call.node_ = node;
   driver.call_step(node, call, std::move(inputs), call.lineage_.position(request_.sequence));
   ++open_calls_;
   return {};
@@ -186,72 +175,32 @@ void Flow::write(std::size_t node, std::span<Tensor> tensors, const Rows& rows, 
 
 // What the node has written before the error still goes on to the client.
 void Flow::break_off(std::size_t node, Error error) {
-  abandon(node);
-  nodes_[node].cut_off = true;
+  nodes_[node].broken = nodes_[node].spent = true;
   if (!error_) error_ = std::move(error);
 }
 
-// An answer has the next tensor of each wanted output, but for those whose step has given its last.
-void Flow::gather_answers(Driver& driver) {
-  auto wanted =
-      edges_of(graph_.nodes.back()) | std::views::filter([&](auto edge) { return edges_[edge].needed; });
-  const auto is_dry = [&](std::size_t edge) { return has_run_dry(edge); };
-  const auto is_awaited = [&](std::size_t edge) { return edges_[edge].tokens.empty() && !has_run_dry(edge); };
-  const auto is_lost = [&](std::size_t edge) { return is_cut_off(edge); };
-  while (!std::ranges::all_of(wanted, is_dry) && std::ranges::none_of(wanted, is_lost)) {
-    if (std::ranges::any_of(wanted, is_awaited)) return let_streams_drift();
-    Response response;
-    Lineage lineage;
-    for (const std::size_t edge : wanted) {
-      if (edges_[edge].tokens.empty()) continue;
-      Token token = take(edge);
-      lineage.join(std::move(token.lineage));
-      if (!token.part.tensor) continue;
-      response.outputs.push_back(as_read_by(graph_.edges[edge], *std::move(token.part.tensor)));
-    }
-    if (!response.outputs.empty())
-      response.parameters = sequence_parameters(lineage.position(request_.sequence));
-    response.unread = std::move(lineage.unread);
-    driver.answer(std::move(response));
-  }
-  stop();
-}
-
-// One stream may need more of another before it can answer, so neither may be paused for the other's sake.
-void Flow::let_streams_drift() {
-  if (!pairs_streams_) return;
+Response Flow::next_answer() {
+  Response response;
+  Lineage lineage;
   for (const std::size_t edge : edges_of(graph_.nodes.back())) {
-    std::list<Token>& waiting = edges_[edge].tokens;
-    if (waiting.size() > max_unpaired_responses) {
-      error_ = fail(Code::too_large,
-                    "more than {} responses with '{}' wait for the other outputs; ask for it alone",
-                    max_unpaired_responses, graph_.edges[edge].name)
-                   .error();
-      return stop();
-    }
-    for (Token& token : waiting | std::views::reverse) {
-      if (!std::exchange(token.lineage.unread, nullptr)) break;
-    }
+    if (!edges_[edge].needed) continue;
+    Token token = take(edge);
+    lineage.join(std::move(token.lineage));
+    if (!token.part.tensor) continue;
+    response.outputs.push_back(as_read_by(graph_.edges[edge], *std::move(token.part.tensor)));
   }
-}
-
-void Flow::stop() {
-  stopped_ = true;
-  for (std::size_t node = 0; node < nodes_.size(); ++node) abandon(node);
+  if (!response.outputs.empty())
+    response.parameters = sequence_parameters(lineage.position(request_.sequence));
+  response.unread = std::move(lineage.unread);
+  return response;
 }
 
 // A receipt left behind would pause its producer for good.
-void Flow::ignore_inputs(std::size_t node) {
-  nodes_[node].spent = true;
-  for (const std::size_t edge : edges_of(graph_.nodes[node])) edges_[edge] = {};
-}
-
-void Flow::abandon(std::size_t node) {
-  ignore_inputs(node);
-  nodes_[node].abandoned = true;
-  for (Call& call : nodes_[node].calls) {
-    call.lineage_ = {};
-    call.responses_.clear();
+void Flow::stop() {
+  stopped_ = true;
+  for (EdgeState& edge : edges_) edge.tokens.clear();
+  for (NodeState& node : nodes_) {
+    for (Call& call : node.calls) call = {};
   }
 }
 

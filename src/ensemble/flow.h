@@ -14,7 +14,8 @@ namespace despina::ensemble {
 /// It has no thread, lock or clock.
 ///
 /// Each edge is a queue. A node takes one tensor from each of its edges, and its results go out in the order
-/// of its calls. Without a decoupled step, exactly one tensor travels along each edge.
+/// of its calls. A node's edges carry equally many tensors: one, or one for each response of a decoupled
+/// step.
 class Flow {
   /// A tensor on an edge.
   struct Token {
@@ -23,13 +24,9 @@ class Flow {
   };
 
  public:
-  /// How many responses of one decoupled step may wait for those of another, to share an answer with them.
-  static constexpr std::size_t max_unpaired_responses = 100'000;
-
   /// One turn of a node. Its driver only hands it back, with each response.
   class Call {
     friend Flow;
-    std::size_t node_ = 0;
     Rows rows_;
     Lineage lineage_;
     std::list<Response> responses_;  // Held back behind earlier calls.
@@ -60,7 +57,7 @@ class Flow {
   void advance(Driver& driver);
 
   /// The node will make no more calls.
-  bool is_past(std::size_t node) const { return nodes_[node].spent; }
+  bool is_past(std::size_t node) const { return stopped_ || nodes_[node].spent; }
 
   /// No answer will follow, so the calls that are still open serve no purpose.
   bool has_stopped() const { return stopped_; }
@@ -70,13 +67,11 @@ class Flow {
  private:
   struct NodeState {
     std::list<Call> calls;  ///< Whose last response has not gone out, oldest first.
-    bool needed = false;
     bool held = false;
-    bool spent = true;       ///< It will get no more inputs, or has no use for them.
-    bool abandoned = false;  ///< It or the request has failed, and nothing more goes out.
-    bool cut_off = false;    ///< An error, here or further up, is why it is spent.
+    bool spent = true;    ///< It will get no more inputs, or has no use for them.
+    bool broken = false;  ///< It has met an error, and nothing more goes out.
 
-    bool done() const { return abandoned || (spent && calls.empty()); }
+    bool done() const { return broken || (spent && calls.empty()); }
   };
 
   struct EdgeState {
@@ -87,26 +82,21 @@ class Flow {
   void mark_needed();
   void advance_node(std::size_t node, Driver& driver);
   bool has_inputs(std::size_t node) const;
-  bool has_run_dry(std::size_t edge) const;
-  bool is_cut_off(std::size_t edge) const;
+  bool has_run_dry(std::size_t node) const;
   Token take(std::size_t edge);
   Result<> start_step(std::size_t node, Driver& driver);
   Result<> start_fallback(std::size_t node);
   void pass_on_responses(std::size_t node);
   void write(std::size_t node, std::span<Tensor> tensors, const Rows& rows, const Lineage& lineage);
   void break_off(std::size_t node, Error error);
-  void gather_answers(Driver& driver);
-  void let_streams_drift();
+  Response next_answer();
   void stop();
-  void ignore_inputs(std::size_t node);
-  void abandon(std::size_t node);
 
   const Graph& graph_;
   const Request& request_;
   std::vector<NodeState> nodes_;
   std::vector<EdgeState> edges_;
   std::size_t open_calls_ = 0;
-  bool pairs_streams_ = false;  // The wanted outputs come from several decoupled steps.
   bool stopped_ = false;
   std::optional<Error> error_;
 };

@@ -41,10 +41,24 @@ int response_count(const Step& step, std::int32_t first_value) {
   return step.decoupled ? first_value % 4 : 1;
 }
 
+bool reads(const Step& step, int source) {
+  return std::ranges::contains(step.inputs, source) || step.fallback == source;
+}
+
+bool is_read(std::span<const Step> steps, int source) {
+  return std::ranges::any_of(steps, [&](const Step& step) { return reads(step, source); });
+}
+
+/// Nothing from before a decoupled step can be read after it.
+bool is_read_up_to_here(std::span<const Step> steps, const Step& next) {
+  return std::ranges::all_of(std::views::iota(0, static_cast<int>(steps.size())),
+                             [&](int source) { return is_read(steps, source) || reads(next, source); });
+}
+
 std::vector<Step> random_steps(bool may_stream) {
   std::vector<Step> steps(1);
   for (int index = 1, count = pick(1, 7); index <= count; ++index) {
-    Step step{.stream = any_of(steps).stream};
+    Step step{.stream = steps.back().stream};
     std::vector<int> sources;
     for (int source = 0; source < index; ++source) {
       if (steps[source].stream == step.stream) sources.push_back(source);
@@ -57,7 +71,7 @@ std::vector<Step> random_steps(bool may_stream) {
     if (step.skippable && !one_in(3)) {
       step.fallback = any_of(sources);
       step.skippable = steps[*step.fallback].skippable;
-    } else if (!step.skippable && may_stream && one_in(2)) {
+    } else if (!step.skippable && may_stream && one_in(2) && is_read_up_to_here(steps, step)) {
       step.decoupled = true;
       step.stream = index;
     }
@@ -73,12 +87,10 @@ struct Example {
 
   explicit Example(bool may_stream) : steps(random_steps(may_stream)) {
     for (int index = 1; index < std::ssize(steps); ++index) {
-      const auto reads = [&](const Step& step) {
-        return std::ranges::contains(step.inputs, index) || step.fallback == index;
-      };
-      const bool is_read = std::ranges::any_of(steps, reads);
-      if (!is_read && steps[index].skippable) steps[index].fallback = steps[index].stream;
-      if (!is_read || (!steps[index].skippable && one_in(4))) outputs.push_back(index);
+      const bool is_last = !is_read(steps, index);
+      if (is_last && steps[index].skippable) steps[index].fallback = steps[index].stream;
+      const bool may_be_output = !steps[index].skippable && steps[index].stream == steps.back().stream;
+      if (is_last || (may_be_output && one_in(4))) outputs.push_back(index);
     }
   }
 
@@ -319,7 +331,7 @@ void check_a_request(const Example& example, const Graph& graph, int failing_cal
   for (int step = 1; step < std::ssize(example.steps); ++step) {
     RC_ASSERT(world.work[step] == (needed.contains(step) ? reference.work_of(step) : Values()));
   }
-  if (wanted.size() == 1) RC_ASSERT(world.unread_at_most <= 1);
+  RC_ASSERT(world.unread_at_most <= 1);
 }
 
 void check_an_ensemble(bool may_stream, bool may_fail) {

@@ -27,11 +27,6 @@ class Builder {
     }
     node.end = graph_.edges.size();
 
-    if (node.decoupled) {
-      node.stream = graph_.nodes.size();
-    } else if (node.first_input < node.end) {
-      node.stream = graph_.nodes[graph_.edges[node.first_input].writer].stream;
-    }
     for (const Wiring::Binding& output : wired.outputs) {
       sources_[output.tensor] = {graph_.nodes.size(), node.outlets.size()};
       node.outlets.emplace_back(output.name, wiring_.tensors[output.tensor]);
@@ -50,11 +45,8 @@ class Builder {
     if (wired.kind == Graph::Kind::step) {
       for (const TensorConfig& input : config.inputs) add_declared(input, input.dims);
     } else if (wired.kind == Graph::Kind::response) {
-      std::vector<const TensorConfig*> outputs;  // Triton answers in the order of their names.
-      for (const TensorConfig& output : config.outputs) outputs.push_back(&output);
-      std::ranges::sort(outputs, {}, &TensorConfig::name);
-      for (const TensorConfig* output : outputs)
-        add_declared(*output, output->reshape.value_or(output->dims));
+      for (const TensorConfig& output : config.outputs)
+        add_declared(output, output.reshape.value_or(output.dims));
     } else {
       for (const Wiring::Binding& input : wired.inputs) add_edge(input.tensor, {});
     }

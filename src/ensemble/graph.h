@@ -34,8 +34,6 @@ struct Graph {
     Kind kind = Kind::step;
     std::size_t step = 0;  ///< Among the file's steps.
     bool decoupled = false;
-    std::size_t stream =
-        0;  ///< It writes once for each response of this node: a decoupled one, or the first.
 
     // It reads a stretch of `edges`: its inputs, in its model's order, and then its conditions.
     std::size_t first_input = 0;

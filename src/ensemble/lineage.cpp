@@ -10,7 +10,7 @@ constexpr const char* start_name = "sequence_start";
 constexpr const char* end_name = "sequence_end";
 
 std::shared_ptr<void> both(std::shared_ptr<void> a, std::shared_ptr<void> b) {
-  if (!a || a == b) return b;
+  if (!a) return b;
   if (!b) return a;
   return std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<void>>>(std::move(a),
                                                                                    std::move(b));
@@ -35,7 +35,7 @@ Result<bool> read_flag(const Parameter& parameter) {
 }  // namespace
 
 void Lineage::join(Lineage other) {
-  if (other.unread) unread = both(std::move(unread), std::move(other.unread));
+  if (!unread) unread = std::move(other.unread);
   if (!sequence) sequence = std::move(other.sequence);
 }
 

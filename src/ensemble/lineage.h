@@ -14,7 +14,8 @@ struct Lineage {
   /// Null unless a step has changed the request's own.
   std::shared_ptr<const SequencePosition> sequence;
 
-  /// For a call or an answer that is made of several tensors.
+  /// For a call or an answer that is made of several tensors. They stem from the same response of any
+  /// decoupled step.
   void join(Lineage other);
 
   /// That of the outputs of `response`, which answers a call of this lineage. Takes over its receipt.

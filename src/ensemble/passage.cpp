@@ -53,7 +53,7 @@ void Passage::advance(Wave& wave) {
     if (news.call == nullptr) {
       flow_.hold(news.node, false);
     } else {
-      // COMPUTED
+      if (news.response.last) computed_ += news.response.computed;
       flow_.receive(*news.call, std::move(news.response));
     }
   }

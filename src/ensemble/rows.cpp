@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "tensor/string_elements.h"
+#include "tensor/rows.h"
 
 namespace despina::ensemble {
 namespace {
@@ -18,47 +18,27 @@ Rows rows_that(std::size_t total, const Test& test) {
   return Rows(std::views::iota(0UZ, total) | std::views::transform(test) | std::ranges::to<std::vector>());
 }
 
-/// Walks a part's bytes row by row.
-class RowReader {
- public:
-  /// Requires: the part has a tensor.
-  static Result<RowReader> of(const Part& part, std::size_t total) {
-    const Tensor& tensor = *part.tensor;
-    const auto count = std::ranges::count_if(std::views::iota(0UZ, total),
-                                             [&](std::size_t row) { return part.rows.has(row); });
-    if (!tensor.shape.empty() && tensor.shape[0] == count) return RowReader(tensor);
-    return fail(Code::invalid_argument, "'{}' has the shape {}, but its condition calls for {} rows",
-                tensor.name, to_string(tensor.shape), count);
-  }
+/// The numbers of `rows`, in a request of `total`.
+auto numbers_of(const Rows& rows, std::size_t total) {
+  return std::views::iota(0UZ, total) |
+         std::views::filter([&rows](std::size_t row) { return rows.has(row); });
+}
 
-  std::string_view next() {
-    const char* start = rest_.data();
-    if (type_ == DataType::bytes) {
-      for (std::size_t element = 0; element < row_elements_; ++element) take_string_element(rest_);
-    } else {
-      rest_.remove_prefix(row_elements_ * element_size(type_));
-    }
-    return {start, rest_.data()};
-  }
+/// Requires: the part has a tensor.
+Result<> check_rows(const Part& part, std::size_t total) {
+  const std::int64_t count = std::ranges::distance(numbers_of(part.rows, total));
+  if (has_rows(*part.tensor, count)) return {};
+  return fail(Code::invalid_argument, "'{}' has the shape {}, but its condition calls for {} rows",
+              part.tensor->name, to_string(part.tensor->shape), count);
+}
 
- private:
-  explicit RowReader(const Tensor& tensor)
-      : rest_(tensor.data.view()),
-        type_(tensor.type),
-        row_elements_(element_count(ShapeView(tensor.shape).subspan(1)).value_or(0)) {}
-
-  std::string_view rest_;
-  DataType type_;
-  std::size_t row_elements_;
-};
-
-Buffer concatenate(std::span<const std::string_view> pieces) {
-  std::size_t size = 0;
-  for (const std::string_view piece : pieces) size += piece.size();
-  MutableBuffer joined(size);
-  char* next = joined.data();
-  for (const std::string_view piece : pieces) next = std::ranges::copy(piece, next).out;
-  return std::move(joined).freeze();
+/// Requires: there is at least one piece.
+Tensor stack(std::span<const Tensor> pieces) {
+  Tensor whole = pieces.front();
+  for (const Tensor& piece : pieces.subspan(1)) whole.shape[0] += piece.shape[0];
+  whole.data = join_data(pieces | std::views::transform([](const Tensor& piece) { return &piece; }) |
+                         std::ranges::to<std::vector>());
+  return whole;
 }
 
 }  // namespace
@@ -84,35 +64,30 @@ Result<Rows> rows_where(const Part& condition, bool wanted, bool batched) {
                 "the condition '{}' has the shape {}, but without batching it must be one value", tensor.name,
                 to_string(tensor.shape));
   }
-  const auto holds = [&](std::string_view value) { return (value.front() != 0) == wanted; };
-  if (values == 1 && condition.rows.is_all()) return holds(tensor.data.view()) ? Rows() : Rows::none();
+  const char* value = tensor.data.data();
+  if (values == 1 && condition.rows.is_all()) return (*value != 0) == wanted ? Rows() : Rows::none();
 
-  if (tensor.shape.empty() || std::cmp_not_equal(tensor.shape[0], values)) {
+  if (!has_rows(tensor, static_cast<std::int64_t>(values))) {
     return fail(Code::invalid_argument, "the condition '{}' has the shape {}, not one value for each row",
                 tensor.name, to_string(tensor.shape));
   }
   std::vector<bool> flags(condition.rows.is_all() ? values : condition.rows.total());
-  RowReader reader = TRY(RowReader::of(condition, flags.size()));
-  for (std::size_t row = 0; row < flags.size(); ++row)
-    flags[row] = condition.rows.has(row) && holds(reader.next());
+  TRY(check_rows(condition, flags.size()));
+  for (const std::size_t row : numbers_of(condition.rows, flags.size()))
+    flags[row] = (*value++ != 0) == wanted;
   return Rows(std::move(flags));
 }
 
 Result<> keep_rows(Part& part, const Rows& rows) {
   if (part.tensor && part.rows != rows) {
-    RowReader reader = TRY(RowReader::of(part, rows.total()));
-    std::vector<std::string_view> kept;
-    for (std::size_t row = 0; row < rows.total(); ++row) {
-      if (!part.rows.has(row)) continue;
-      const std::string_view bytes = reader.next();
-      if (rows.has(row)) kept.push_back(bytes);
+    TRY(check_rows(part, rows.total()));
+    const auto alike = [&](std::size_t a, std::size_t b) { return rows.has(a) == rows.has(b); };
+    std::vector<Tensor> kept;
+    for (auto stretch : numbers_of(part.rows, rows.total()) | std::views::chunk_by(alike)) {
+      Tensor piece = take_rows(*part.tensor, std::ranges::distance(stretch));
+      if (rows.has(stretch.front())) kept.push_back(std::move(piece));
     }
-    const auto has_gap = [](std::string_view a, std::string_view b) { return a.end() != b.begin(); };
-    Buffer& data = part.tensor->data;
-    data = std::ranges::adjacent_find(kept, has_gap) != kept.end()
-               ? concatenate(kept)
-               : data.slice(kept.front().data() - data.data(), kept.back().end() - kept.front().begin());
-    part.tensor->shape[0] = std::ssize(kept);
+    part.tensor = stack(kept);
   }
   part.rows = rows;
   return {};
@@ -130,23 +105,25 @@ Result<Part> fill_in(Part first, Part second) {
                 (first.tensor ? first : second).tensor->name);
   }
 
-  RowReader first_rows = TRY(RowReader::of(first, total));
-  RowReader second_rows = TRY(RowReader::of(second, total));
-  Tensor& tensor = *first.tensor;
-  if (!std::ranges::equal(tensor.shape | std::views::drop(1), second.tensor->shape | std::views::drop(1))) {
+  TRY(check_rows(first, total));
+  TRY(check_rows(second, total));
+  Tensor& own = *first.tensor;
+  Tensor& spare = *second.tensor;
+  if (!std::ranges::equal(own.shape | std::views::drop(1), spare.shape | std::views::drop(1))) {
     return fail(Code::invalid_argument,
                 "rows of '{}' {} and of '{}' {} differ in shape, so they cannot share a tensor; send them in "
                 "separate requests",
-                tensor.name, to_string(tensor.shape), second.tensor->name, to_string(second.tensor->shape));
+                own.name, to_string(own.shape), spare.name, to_string(spare.shape));
   }
-  std::vector<std::string_view> pieces;
-  for (std::size_t row = 0; row < total; ++row) {
-    const std::string_view spare = second.rows.has(row) ? second_rows.next() : "";
-    if (rows.has(row)) pieces.push_back(first.rows.has(row) ? first_rows.next() : spare);
+  const auto alike = [&](std::size_t a, std::size_t b) { return first.rows.has(a) == first.rows.has(b); };
+  const auto is_spare = [&](std::size_t row) { return second.rows.has(row); };
+  std::vector<Tensor> pieces;
+  for (auto stretch : numbers_of(rows, total) | std::views::chunk_by(alike)) {
+    Tensor piece = take_rows(spare, std::ranges::count_if(stretch, is_spare));
+    pieces.push_back(first.rows.has(stretch.front()) ? take_rows(own, std::ranges::distance(stretch))
+                                                     : std::move(piece));
   }
-  tensor.data = concatenate(pieces);
-  tensor.shape[0] = std::ssize(pieces);
-  return Part{std::move(tensor), std::move(rows)};
+  return Part{stack(pieces), std::move(rows)};
 }
 
 }  // namespace despina::ensemble
