@@ -7,7 +7,6 @@
 #include "config/ensemble.h"
 #include "config/test_support.h"
 #include "model/commons.h"
-#include "model/fresh_stats.h"
 #include "model/responder.h"
 
 namespace despina::ensemble {
@@ -17,8 +16,7 @@ using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 
 model::Identity identity_of(config::ModelConfig config) {
-  auto stats = model::fresh_stats(config, {});
-  return {.config = std::move(config), .stats = std::move(stats)};
+  return {.config = std::move(config), .stats = std::make_shared<telemetry::ModelStats>()};
 }
 
 /// Gives "x" back as "y".
@@ -80,6 +78,12 @@ class TwoInARow : public ::testing::Test {
 
   static void submit(model::Model& model, RequestPtr request) {
     model.submit({&request, 1}, CallerThread::lend);
+  }
+
+  // A held call refers to the ensemble, which refers to the step.
+  void TearDown() override {
+    first->held.clear();
+    second->held.clear();
   }
 
   const Buffer data = Buffer::copy_of("7");
@@ -175,6 +179,8 @@ TEST_F(TwoInARow, RequestsBeyondTheLimitAreRefused) {
   for (int index = 0; index <= 100'000; ++index) submit(*ensemble, request("a"));
   ASSERT_EQ(responses.size(), 1);
   EXPECT_TRUE(responses[0].refused);
+  for (model::Job& job : first->held) first->answer(job);
+  EXPECT_EQ(responses.size(), 100'001);
 }
 
 }  // namespace
