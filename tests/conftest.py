@@ -2,6 +2,7 @@ import os
 
 import pytest
 from support.client import PROTOCOLS, Client
+from support.sequences import Sequences
 from support.wire_grpc import open_stub
 
 # Before any test imports the runtime.
@@ -19,4 +20,10 @@ def stub(server):
 def caller(server, request):
     """Triton's client for the module's `server`. The test runs once for each protocol."""
     with Client(server, request.param) as opened:
+        yield opened
+
+
+@pytest.fixture
+def sequences(caller):
+    with Sequences(caller) as opened:
         yield opened

@@ -1,10 +1,13 @@
 """What include/despina/engine.h promises, shown with an engine that answers from its own threads."""
 
+import numpy as np
 import pytest
-from support.metrics import metric, wait_until_queued
+from support.metrics import counting, metric, wait_until_queued
 from support.scripted import DECOUPLED, Gate, instances, mirror, pair, scripted, serve
-from support.wire_grpc import INFER, Http2, facts, failure, framed, output, request
+from support.sequences import sequence_batching
+from support.wire_grpc import INFER, STREAM_INFER, Http2, facts, failure, framed, output, request
 from support.wire_http import ask, infer_body, infer_path
+from tritonclient.grpc import service_pb2
 
 BATCHES_OF_THREE = "max_batch_size: 3 dynamic_batching { max_queue_delay_microseconds: 3600000000 }"
 MODELS = {
@@ -18,6 +21,10 @@ MODELS = {
     "decoupled": scripted(DECOUPLED),
     "relay": scripted(DECOUPLED),
     "batches": scripted(BATCHES_OF_THREE),
+    "iterative": scripted(sequence_batching("iterative_sequence: true")),
+    "sequence": scripted(sequence_batching()),
+    "grinding": scripted(instances(2), synchronous="true"),
+    "timed": scripted("dynamic_batching { default_queue_policy { default_timeout_microseconds: 20000 } }"),
     "lying": mirror(tensors=pair().replace('"OUT0" data_type: TYPE_INT32', '"OUT0" data_type: TYPE_FP32')),
 }
 
@@ -205,3 +212,53 @@ def test_a_request_whose_deadline_passes_in_the_queue_never_reaches_the_engine(s
         gate.open()
         assert connection.burst([request("one", [3])])[0].status == "OK"
         assert gate.count("started") == 1
+
+
+def test_a_time_out_fires_while_every_core_is_busy(server, caller):
+    with Gate(server) as gate:
+        calls = [caller.start("grinding", [n], **gate.hold()) for n in range(2)]
+        gate.wait_for("started", 2)
+        assert caller.infer("timed", [1]).error.startswith("Request timeout expired")
+    assert [call.result()["OUT0"] for call in calls] == [[0], [1]]
+
+
+@pytest.mark.parametrize("reader", ["catches up", "leaves"])
+def test_an_engine_learns_when_its_reader_has_no_room_and_is_resumed(server, stub, reader):
+    repeats = 200
+    with Gate(server) as gate, Http2(server.grpc) as connection:
+        gate.open()
+        message = request("decoupled", np.ones(1 << 16), **gate.hold(repeat=repeats, paced=True))
+        stream = connection.start(STREAM_INFER, framed(message))
+        connection.flush()
+        gate.wait_for("paused")
+        if reader == "leaves":
+            connection.h2.reset_stream(stream)
+            connection.flush()
+        else:
+            answers = connection.finish(stream).messages(service_pb2.ModelStreamInferResponse)
+            assert [facts(each.infer_response)["ordinal"] for each in answers] == list(range(repeats))
+        assert len(list(stub.ModelStreamInfer(iter([told("decoupled")])))) == 1  # The instance is free.
+
+
+def test_a_requeued_request_is_counted_once(server, stub):
+    with counting(server, "iterative", success=1, rows=1, executions=5):
+        assert facts(stub.ModelInfer(told("iterative", steps=5)))["ordinal"] == 4
+
+
+def test_cancellation_ends_a_request_that_would_come_again_for_ever(server, stub):
+    with Gate(server) as gate:
+        gate.open()
+        call = stub.ModelInfer.future(request("iterative", [1], **gate.hold(steps=2**62)))
+        gate.wait_for("started", 3)
+        call.cancel()
+    assert output(stub.ModelInfer(told("iterative", [2], steps=2))).tolist() == [2]  # It has one slot.
+
+
+@pytest.mark.parametrize(
+    ("model", "place"),
+    [("one", {}), ("sequence", {"sequence_id": 1, "sequence_start": True, "sequence_end": True})],
+)
+def test_only_an_iterative_sequence_may_be_requeued(stub, model, place):
+    status, details = failure(stub.ModelInfer, told(model, steps=2**62, **place))
+    assert (status, "iterative" in details) == ("INTERNAL", True)
+    assert output(stub.ModelInfer(told(model, [2], **place))).tolist() == [2]

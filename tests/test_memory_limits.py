@@ -23,7 +23,11 @@ def server(tmp_path_factory):
     add_model(
         folder / "models", "sum", graph([total], [value("x", ["n", "m"])], [value("y", ["n", 1])], axes=[1])
     )
-    models = {"slow": scripted(instances(1)), "echo": mirror()}
+    models = {
+        "slow": scripted(instances(1)),
+        "echo": mirror(),
+        "ranked": scripted(instances(1), "dynamic_batching { priority_levels: 2 default_priority_level: 2 }"),
+    }
     limits = [f"--memory-limit={64 * MEBIBYTE}", f"--http-max-input-size={MEBIBYTE}"]
     with serve(folder, models, *limits) as running:
         yield running
@@ -50,6 +54,20 @@ def test_a_queue_holds_a_quarter_of_the_memory_limit(server, stub):
             stub.ModelInfer(request("slow", [1]))
     assert [call.exception() for call in accepted] == [None] * 5
     assert output(stub.ModelInfer(request("slow", [2]))).tolist() == [2]
+
+
+def test_a_queue_full_of_less_urgent_work_lets_an_urgent_request_in_and_runs_it_next(server, caller):
+    with Gate(server) as gate, Gate(server) as later:
+        calls = [caller.start("ranked", [1], **gate.hold())]
+        gate.wait_for("started")
+        calls += [caller.start("ranked", np.zeros(MEBIBYTE), **later.hold()) for _ in range(4)]
+        wait_until_queued(server, "ranked", 4)
+        assert "Exceeds maximum queue size" in caller.infer("ranked", [1]).error
+        urgent = caller.start("ranked", [2], priority=1)
+        wait_until_queued(server, "ranked", 5)
+        gate.open()
+        assert urgent.result()["OUT0"] == [2]
+    assert [call.result().status for call in calls] == ["OK"] * 5
 
 
 def test_an_empty_tensor_cannot_ask_for_a_huge_output(stub):

@@ -6,6 +6,7 @@ from onnx import helper, numpy_helper
 from .tensors import DTYPES
 from .twins import Twins
 
+ZEROS = "zero_data: true"
 LABELS = ["ant", "bee: the insect", "", "dögg"]
 
 
@@ -14,8 +15,14 @@ def value(name, datatype, shape):
     return helper.make_tensor_value_info(name, element, shape)
 
 
+def node(target, operator, *sources):
+    """A dict after the sources holds the attributes."""
+    *sources, attributes = sources if isinstance(sources[-1], dict) else (*sources, {})
+    return helper.make_node(operator, sources, [target], **attributes)
+
+
 def graph(nodes, inputs, outputs, **constants):
-    nodes = [helper.make_node(operator, sources, [target]) for target, operator, *sources in nodes]
+    nodes = [node(*each) for each in nodes]
     weights = [numpy_helper.from_array(array, name) for name, array in constants.items()]
     body = helper.make_graph(nodes, "graph", inputs, outputs, weights)
     return helper.make_model(
@@ -66,12 +73,26 @@ def config(max_batch_size, *lines):
     return f'backend: "onnxruntime"\nmax_batch_size: {max_batch_size}\n' + "\n".join(lines)
 
 
+def given(name, source, datatype="INT32", dims=2):
+    """An input of a warm-up sample."""
+    return f'inputs {{ key: "{name}" value {{ data_type: TYPE_{datatype} dims: {dims} {source} }} }}'
+
+
+def sample(*inputs, rows=1, count=0):
+    return f'\nmodel_warmup {{ name: "sample" batch_size: {rows} count: {count} {" ".join(inputs)} }}'
+
+
 def x_to_y(datatype, dims, extra=""):
     return port("input", "x", datatype, dims) + port("output", "y", datatype, dims, extra)
 
 
 def model(onnx, config=None):
     return {"1/model.onnx": onnx} | ({"config.pbtxt": config.encode()} if config else {})
+
+
+def with_lines(files, *lines):
+    """The model, with more in its config."""
+    return files | {"config.pbtxt": "\n".join([files["config.pbtxt"].decode(), *lines]).encode()}
 
 
 def echo_model(datatype):

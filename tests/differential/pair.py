@@ -4,7 +4,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import pytest
-from support.scripted import ENGINES
 from support.server import Server, wait_until
 
 from .allowed import Allowed, Reason
@@ -12,6 +11,7 @@ from .answer import Answer
 from .grpc_calls import as_raw, as_stream, as_typed
 from .http_calls import as_binary, as_json
 from .models import UNLOADABLE, write_repository
+from .sides import prepare
 from .triton import COMMAND, Triton
 
 ENCODINGS = {"json": as_json, "binary": as_binary, "raw": as_raw, "typed": as_typed, "stream": as_stream}
@@ -133,16 +133,9 @@ def serve_both(folder, models, *flags, triton=(), despina=(), ready=None):
     if not COMMAND:
         pytest.skip("DESPINA_TRITON does not name a Triton to compare with")
 
-    def prepare(kind, side, own_flags, **options):
-        home = folder / side
-        repository = write_repository(home / "models", models, side)
-        arguments = [flag.replace("{folder}", str(home)) for flag in (*flags, *own_flags)]
-        server = kind(home, f"--model-repository={repository}", *arguments, **options)
-        server.side, server.folder, server.repository = side, home, repository
-        return server
-
     pair = Pair(
-        prepare(Triton, "triton", triton), prepare(Server, "despina", [ENGINES, *despina], wait_ready=False)
+        prepare("triton", folder, models, *flags, *triton),
+        prepare("despina", folder, models, *flags, *despina, wait_ready=False),
     )
     with pair.despina, pair.triton:
         for name in models.keys() - UNLOADABLE.keys() if ready is None else ready:

@@ -1,22 +1,25 @@
-// An engine that does what a test tells it to, always from a thread of its own, after `run` has returned.
+// An engine that does what a test tells it to, from a thread of its own, after `run` has returned.
 // Output OUTx is input INx.
 //
 // Config parameters:
 //   merged, stateless   "true" sets that trait.
 //   load_gate           A path. The load waits until that file exists.
 //   gate                A path. Every batch waits until that file exists, or all its callers have left.
+//   synchronous         "true" does all inside `run`, which holds a core.
 //   quiet               "true" leaves out the response parameters.
 //   journal             Each batch adds a line of JSON to MODEL.journal, beside the repository's folder.
 //                       If this is "parameters", the line shows each request's parameters too.
 // A request whose id is "/PATH#ANYTHING" waits likewise for that file, and so do those behind it in its
 // batch. Request parameters:
 //   repeat              Answer this many times, then end with an empty response.
+//   paced               Before each repeat, wait until the reader has room.
+//   steps               Come this many times, by requeueing. A decoupled model answers each time.
 //   fail                Fail with this message, after any repeats.
 //   call                Answer with what this other model answers.
 //   release_instance    Free the instance before waiting.
 //   refuse              Fail the whole batch with this message, from `run` itself.
 // A request whose first input is INT32 and holds -1 fails. Each response has the parameters `batch` (its
-// requests), `rows`, `instance` and `ordinal`. "started ID" and "cancelled ID" go to the log.
+// requests), `rows`, `instance` and `ordinal`. "started ID", "paused ID" and "cancelled ID" go to the log.
 
 #include <algorithm>
 #include <atomic>
@@ -25,6 +28,8 @@
 #include <fstream>
 #include <future>
 #include <list>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
@@ -38,11 +43,14 @@
 struct DespinaModel {
   DespinaContext* context;
   std::string gate;
+  bool synchronous;
+  bool decoupled;
   bool quiet;
   std::filesystem::path journal;
   bool journal_has_parameters;
   DespinaModelTraits traits;
   std::mutex mutex;
+  std::map<nlohmann::json, std::int64_t> steps_taken;  // By sequence id.
   std::list<std::future<void>> batches;
 };
 
@@ -104,6 +112,11 @@ nlohmann::json values(const DespinaTensor& tensor) {
   }
 }
 
+nlohmann::json sequence_id(const DespinaRequest& request) {
+  if (request.sequence_name != nullptr && *request.sequence_name != '\0') return request.sequence_name;
+  return request.sequence_number;
+}
+
 std::filesystem::path journal_path(const DespinaModelSource& source) {
   std::filesystem::path entry = source.path;
   while (entry.has_relative_path() && entry.filename() != source.name) entry = entry.parent_path();
@@ -124,7 +137,9 @@ nlohmann::json parameters_of(const DespinaRequest& request) {
 void add_to_journal(const DespinaModel& model, const DespinaBatch& batch) {
   nlohmann::json run{{"instance", batch.instance}};
   for (const DespinaRequest* request : std::span(batch.requests, batch.request_count)) {
-    nlohmann::json entry{{"id", request->id}};
+    nlohmann::json entry{
+        {"id", request->id},
+        {"sequence", {sequence_id(*request), request->sequence_start, request->sequence_end}}};
     for (const DespinaTensor* input : std::span(request->inputs, request->input_count)) {
       entry["inputs"][input->name] = values(*input);
     }
@@ -203,6 +218,32 @@ struct Script {
     host().on_cancel(batch.sink, nullptr, nullptr);
   }
 
+  void wait_for_room() const {
+    const auto resume = [](void* user) {
+      std::unique_ptr<std::promise<void>>(static_cast<std::promise<void>*>(user))->set_value();
+    };
+    auto promise = std::make_unique<std::promise<void>>();
+    const std::future<void> resumed = promise->get_future();
+    if (host().has_room(batch.sink, index, resume, promise.get())) return;
+    std::ignore = promise.release();  // It is `resume`'s now.
+    log("paused");
+    resumed.wait();
+  }
+
+  std::int64_t count_step() const {
+    const std::scoped_lock lock(model.mutex);
+    std::int64_t& taken = model.steps_taken[sequence_id(request)];
+    if (request.sequence_start) taken = 0;
+    return ++taken;
+  }
+
+  void take_step(std::int64_t steps) const {
+    const std::int64_t taken = count_step();
+    const bool more = taken < steps;
+    if (model.decoupled || !more) echo(taken - 1, more);
+    if (more) host().requeue(batch.sink, index);
+  }
+
   void play() const {
     wait();
     if (host().is_cancelled(batch.sink, index)) {
@@ -210,8 +251,10 @@ struct Script {
       return end(DESPINA_CANCELLED, "cancelled");
     }
     if (const auto* callee = parameter(request, "call")) return delegate(callee->string);
+    if (const auto* steps = parameter(request, "steps")) return take_step(steps->integer);
     const DespinaParameter* repeat = parameter(request, "repeat");
     for (std::int64_t ordinal = 0; repeat != nullptr && ordinal < repeat->integer; ++ordinal) {
+      if (parameter(request, "paced") != nullptr) wait_for_room();
       echo(ordinal, true);
     }
     if (const auto* failure = parameter(request, "fail")) return end(DESPINA_INTERNAL, failure->string);
@@ -222,13 +265,16 @@ struct Script {
 };
 
 DespinaError* load(const DespinaModelSource* source, DespinaModel** model) {
-  const nlohmann::json parameters = nlohmann::json::parse(source->config_json).at("parameters");
+  const nlohmann::json config = nlohmann::json::parse(source->config_json);
+  const nlohmann::json& parameters = config.at("parameters");
   const auto setting = [&](const char* name) {
     return parameters.contains(name) ? parameters[name].at("string_value").get<std::string>() : "";
   };
   wait_for_file(setting("load_gate"), false);
   *model = new DespinaModel{source->context,
                             setting("gate"),
+                            setting("synchronous") == "true",
+                            config.value("/model_transaction_policy/decoupled"_json_pointer, false),
                             setting("quiet") == "true",
                             setting("journal").empty() ? "" : journal_path(*source),
                             setting("journal") == "parameters",
@@ -242,14 +288,20 @@ DespinaError* run(DespinaModel* model, const DespinaBatch* batch) {
   if (const auto* refusal = parameter(*batch->requests[0], "refuse")) {
     return host().error(DESPINA_UNAVAILABLE, refusal->string);
   }
-  const std::scoped_lock lock(model->mutex);
+  const auto play_all = [model, batch, count = batch->request_count] {
+    for (std::size_t index = 0; index < count; ++index) Script{*model, *batch, index}.play();
+  };
+  std::unique_lock lock(model->mutex);
   if (!model->journal.empty()) add_to_journal(*model, *batch);
+  if (model->synchronous) {
+    lock.unlock();
+    play_all();
+    return nullptr;
+  }
   model->batches.remove_if([](const std::future<void>& done) {
     return done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });
-  model->batches.push_back(std::async(std::launch::async, [model, batch, count = batch->request_count] {
-    for (std::size_t index = 0; index < count; ++index) Script{*model, *batch, index}.play();
-  }));
+  model->batches.push_back(std::async(std::launch::async, play_all));
   return nullptr;
 }
 

@@ -33,6 +33,7 @@ class Client:
     """`with Client(server, "http") as client`. Each call has a connection of its own."""
 
     def __init__(self, server, protocol="grpc"):
+        self.server = server
         self.protocol = protocol
         self._address = getattr(server, protocol)
         self._module = PROTOCOLS[protocol]
@@ -52,6 +53,8 @@ class Client:
             for name, a in arrays.items()
         ]
         wanted = [self._module.InferRequestedOutput(name, class_count=classes) for name in outputs]
+        if self.protocol == "grpc":
+            options.setdefault("client_timeout", 60)  # As over HTTP, so that no thread waits for ever.
         try:
             with self._module.InferenceServerClient(self._address) as client:
                 result = client.infer(model, tensors, outputs=wanted or None, request_id=id, **options)

@@ -7,6 +7,7 @@ from support.onnx_models import parameters
 from support.server import BUILD, Server, wait_until
 
 ENGINES = f"--backend-directory={BUILD / 'tests' / 'engines'}"
+AN_HOUR = 3_600_000_000  # In microseconds: a time that never runs out.
 DECOUPLED = "model_transaction_policy { decoupled: true }"
 
 
@@ -88,7 +89,7 @@ class Gate:
         self._path.touch()
 
     def count(self, event):
-        """How many of the requests the engine has logged as "started" or "cancelled"."""
+        """How many of the requests the engine has logged as "started", "paused" or "cancelled"."""
         return self._server.log.count(f"{event} {self._path}#")
 
     def wait_for(self, event, count=1):
