@@ -1,4 +1,8 @@
-"""System shared memory."""
+"""System shared memory.
+
+Triton 2.51 uses memory outside the region if a tensor reaches past its end, or if the region has an offset.
+So those cases are only in tests/test_shared_memory.py.
+"""
 
 import json
 
@@ -23,7 +27,7 @@ SYSTEM = "/v2/systemsharedmemory"
 @pytest.fixture(scope="module")
 def memory():
     with new_memory(2 * PAGE) as made:
-        made.write(NUMBERS, PAGE + 4)
+        made.write(NUMBERS, 4)
         yield made
 
 
@@ -31,7 +35,7 @@ def memory():
 def pair(tmp_path_factory, memory):
     models = {"two": twins(scripted(tensors=tensors("0") + tensors("1")))}
     with serve_both(tmp_path_factory.mktemp("shared"), models, despina=["--allow-client-shm=true"]) as both:
-        both.check(Case(over_http("r", key=memory.key, offset=PAGE, byte_size=64)))
+        both.check(Case(over_http("r", key=memory.key, byte_size=64)))
         yield both
 
 
@@ -72,9 +76,9 @@ SOURCE, TARGET = place("r", 16, 4), place("r", 20, 32)
 @pytest.mark.parametrize("way", ["http", "unary", "stream"])
 def test_inference(pair, memory, way):
     def script(server):
-        memory.write(bytes(32), PAGE + 32)
+        memory.write(bytes(32), 32)
         yield infer(way, SOURCE, TARGET)(server)
-        yield memory.read(PAGE + 32, 32)
+        yield memory.read(32, 32)
 
     assert pair.converse(script)[1] == NUMBERS + bytes(16)
 
@@ -85,9 +89,6 @@ def test_inference(pair, memory, way):
     [
         (place("absent", 16), TARGET, "Unable to find shared memory region", None),
         (SOURCE, place("absent", 16), "Unable to find shared memory region", None),
-        (place("r", 16, 64), TARGET, "Invalid offset for shared memory region", None),
-        (place("r", 16, 49), TARGET, "Invalid offset + byte size", None),
-        (SOURCE, place("r", 16, 49), "Invalid offset + byte size", None),
         (place("r", 12), TARGET, "size mismatch", None),
         ({"shared_memory_region": "r"}, TARGET, "", None),
         (SOURCE, TARGET | {"classification": 1}, "", None),
@@ -123,7 +124,7 @@ def test_registration(pair, memory, register):
         "wrong-method": Case(get(f"{SYSTEM}/unregister"), "Method Not Allowed"),
         "cuda": Case(get("/v2/cudasharedmemory/status")),
         "cuda-grpc": Case(rpc("CudaSharedMemoryStatus")),
-        "cuda-other-kind": Case(get("/v2/cudasharedmemory/region/r/status"), "Unable to find cuda"),
+        "cuda-other-kind": Case(get("/v2/cudasharedmemory/region/r/status"), "shared memory"),
         "cuda-unregister": Case(Http("POST", "/v2/cudasharedmemory/unregister")),
     }
 )
