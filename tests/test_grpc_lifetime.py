@@ -25,12 +25,11 @@ def test_a_client_that_answers_no_ping_is_cut_off_once_it_has_a_call(tmp_path):
 def test_without_calls_it_is_pinged_only_by_request_and_for_as_long_as_it_answers(tmp_path):
     flags = ["--grpc-keepalive-time=1", "--grpc-keepalive-permit-without-calls=true"]
     with serve(tmp_path, MODELS, *flags) as server, Http2(server.grpc) as connection:
-        connection.h2.ping(b"anything")  # In case a ping has been read and not yet answered.
         for _ in range(5):
             connection.flush()
             while PING not in connection.socket.recv(1 << 16):
                 pass
-            connection.h2.ping(b"anything")
+            connection.h2.ping(b"anything")  # Any frame is a sign of life.
 
 
 def test_an_old_connection_takes_no_new_calls_but_its_streams_go_on(tmp_path):

@@ -159,8 +159,11 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   void send_in_order(std::uint64_t place, Answer answer) {
     bytes_in_hand_ += bytes_of(answer.response.outputs);
     in_order_[place - first_place_] = std::move(answer);
-    for (; !in_order_.empty() && in_order_.front(); in_order_.pop_front(), ++first_place_) {
-      auto& [response, trace] = *in_order_.front();
+    while (!in_order_.empty() && in_order_.front()) {
+      // Taken out first: sending an error may cancel other requests, whose responses come back in here.
+      auto [response, trace] = *std::move(in_order_.front());
+      in_order_.pop_front();
+      ++first_place_;
       bytes_in_hand_ -= bytes_of(response.outputs);
       send(std::move(response), trace);
     }

@@ -27,25 +27,30 @@ class Generation {
     if (!session || unwanted_.stop_requested()) return;
     const std::shared_ptr<telemetry::Trace> trace = response.last ? std::move(trace_) : nullptr;
     const server::SendingSpan sending(trace.get(), server::Protocol::http);
-    if (response.refused && !started_) return session->reply(std::unexpected(*std::move(response.error)));
-
-    const bool is_bare_end = decoupled_ && response.last && !response.error && response.outputs.empty();
-    std::optional<Result<std::string>> object;
-    if (!is_bare_end) object = encode(response);
-    if (!std::exchange(started_, true))
-      start(*session, object && !*object ? status_of(object->error().code) : 200);
-    if (form_ == Form::one_object) return gather(*session, std::move(object), response.last);
-
-    if (object)
-      session->send_part(std::format("data: {}\n\n", text_of(*std::move(object))),
-                         std::move(response.unread));
-    if (response.last) session->end_reply();
+    try {
+      write(*session, std::move(response));
+    } catch (const std::bad_alloc&) {
+      session->cut_off();
+    }
   }
 
  private:
-  static Result<std::string> encode(const Response& response) {
-    if (response.error) return std::unexpected(*response.error);
-    return within_memory([&]() -> Result<std::string> { return encode_generate_response(response); });
+  void write(Session& session, Response response) {
+    if (response.refused && !started_) return session.reply(std::unexpected(*std::move(response.error)));
+    if (!std::exchange(started_, true))
+      start(session, response.error ? status_of(response.error->code) : 200);
+
+    std::optional<Result<std::string>> object;  // None if a decoupled model only says that it has ended.
+    if (response.error) {
+      object = std::unexpected(*std::move(response.error));
+    } else if (!decoupled_ || !response.last || !response.outputs.empty()) {
+      object = encode_generate_response(response);
+    }
+    if (form_ == Form::one_object) return gather(session, std::move(object), response.last);
+    if (object) {
+      session.send_part("data: " + text_of(*std::move(object)) + "\n\n", std::move(response.unread));
+    }
+    if (response.last) session.end_reply();
   }
 
   static std::string text_of(Result<std::string> object) {

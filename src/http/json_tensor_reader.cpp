@@ -11,7 +11,7 @@ namespace json = simdjson::ondemand;
 
 /// Nothing if `value` is not a `T`; it is then left unread.
 template <class T>
-std::optional<T> element(json::value& value) {
+[[gnu::always_inline]] inline std::optional<T> element(json::value& value) {
   if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::string_view>) {
     if (T read{}; value.get(read) == simdjson::SUCCESS) return read;
   } else if constexpr (std::integral<T>) {
@@ -33,14 +33,12 @@ class Reader {
 
   std::size_t count() const { return count_; }
 
-  Result<> read(json::value value, int depth) {
-    if (!value.raw_json_token().starts_with('[')) return read_element(value);
-    if (depth >= max_json_depth) {
-      return fail(Code::invalid_argument, "it nests {} deep or more", max_json_depth);
-    }
-    for (json::value item : value.get_array()) {
-      TRY(item.raw_json_token().starts_with('[') ? read(item, depth + 1) : read_element(item));
-    }
+  Result<> read(json::value value) {
+    const std::string_view token = value.raw_json_token();
+    if (token.starts_with('[')) return read_array(value.get_array(), 1);
+    const std::optional<T> parsed = element<T>(value);
+    if (!parsed) return not_an_element(token);
+    store(*parsed);
     return {};
   }
 
@@ -49,16 +47,27 @@ class Reader {
   }
 
  private:
-  [[gnu::always_inline]] Result<> read_element(json::value& value) {
-    const std::string_view token = value.raw_json_token();
-    const std::optional<T> parsed = element<T>(value);
-    if (!parsed) {
-      constexpr std::size_t max_shown = 40;
-      return fail(Code::invalid_argument, "element {} is {}, which is not a {} value", count_,
-                  trim(token).substr(0, max_shown), wire_name(type_));
+  Result<> read_array(json::array array, int depth) {
+    if (depth >= max_json_depth) {
+      return fail(Code::invalid_argument, "it nests {} deep or more", max_json_depth);
     }
-    store(*parsed);
+    for (json::value value : array) {
+      const std::string_view token = value.raw_json_token();
+      if (token.starts_with('[')) {
+        TRY(read_array(value.get_array(), depth + 1));
+      } else if (const std::optional<T> parsed = element<T>(value)) {
+        store(*parsed);
+      } else {
+        return not_an_element(token);
+      }
+    }
     return {};
+  }
+
+  std::unexpected<Error> not_an_element(std::string_view token) const {
+    constexpr std::size_t max_shown = 40;
+    return fail(Code::invalid_argument, "element {} is {}, which is not a {} value", count_,
+                trim(token).substr(0, max_shown), wire_name(type_));
   }
 
   void store(T value) {
@@ -87,7 +96,7 @@ Result<Buffer> read_json_tensor(json::value data, DataType type, ShapeView shape
   }
   return visit_element_type(type, [&]<class T>(std::type_identity<T>) -> Result<Buffer> {
     Reader<T> reader(type, *expected);
-    TRY(reader.read(data, 1));
+    TRY(reader.read(data));
     // Strings are counted again with their bytes, as those of any other request.
     if (reader.count() == *expected || type == DataType::bytes) return std::move(reader).finish();
     return fail(Code::invalid_argument, "shape does not match: {} calls for {} elements, but there are {}",

@@ -121,10 +121,7 @@ void Session::start_reply(Reply reply, std::string_view filler) {
 
 void Session::send_part(std::string part, std::shared_ptr<void> receipt) {
   if (state_ == State::closed) return;
-  if (connection_.output().size() > net::max_unread_bytes) {
-    state_ = State::closed;
-    return connection_.cut_off();
-  }
+  if (connection_.output().size() > net::max_unread_bytes) return cut_off();
   write_part(std::move(part), reader_.head(), connection_.output());
   receipts_.keep(std::move(receipt), connection_.output().size());
   connection_.flush();
@@ -166,6 +163,11 @@ void Session::on_drain() {
 void Session::close() {
   state_ = State::closed;
   connection_.close();
+}
+
+void Session::cut_off() {
+  state_ = State::closed;
+  connection_.cut_off();
 }
 
 void Session::on_closed() {

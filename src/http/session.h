@@ -40,6 +40,8 @@ class Session final : public net::Protocol, public std::enable_shared_from_this<
   /// `receipt` is kept while the client lags.
   void send_part(std::string part, std::shared_ptr<void> receipt = nullptr);
   void end_reply();
+  /// Ends the connection where it stands, which is how a client learns that a reply is incomplete.
+  void cut_off();
 
   /// Gives the request in hand its trace, if it is to have one.
   void start_trace(Request& request) {
