@@ -146,6 +146,7 @@ LOADABLE = {
     "rows": model(echo("FP32", ["n", "m"]), config(8, x_to_y("FP32", [-1]))),
     "text": model(echo("BYTES", ["n", 1]), config(8, x_to_y("BYTES", [1]))),
     "arithmetic": model(BATCHED_ARITHMETIC, config(8, OPERANDS, RESULTS)),
+    "arithmetic_wide": model(BATCHED_ARITHMETIC, config(16, OPERANDS, RESULTS)),
     "dynamic": model(BATCHED_ARITHMETIC, config(8, OPERANDS, RESULTS, "dynamic_batching {}")),
     "tuned": model(BATCHED_ARITHMETIC, config(8, OPERANDS, RESULTS, MANY_SETTINGS)),
     "unbatched": model(arithmetic([2]), config(0, OPERANDS, RESULTS)),

@@ -72,22 +72,8 @@ def test_health_without_strict_readiness(tmp_path):
             pair.check(case)
 
 
-# Extensions that despina does not serve, and so must not claim.
-UNSERVED = {
-    "sequence",
-    "schedule_policy",
-    "model_repository",
-    "model_repository(unload_dependents)",
-    "system_shared_memory",
-    "cuda_shared_memory",
-    "trace",
-    "logging",
-}
-
-
 def without_release(metadata):
-    extensions = [name for name in metadata["extensions"] if name not in UNSERVED]
-    return metadata | {"version": type(metadata["version"]).__name__, "extensions": extensions}
+    return metadata | {"version": type(metadata["version"]).__name__}
 
 
 OWN_RELEASE = Allowed(Reason.IDENTITY, view=without_release)

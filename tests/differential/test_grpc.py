@@ -76,7 +76,7 @@ def test_contents(pair, case):
 
 
 GOOD = arithmetic(id="good")
-INVALID = Infer("arithmetic", operands(9, 2), id="invalid")
+INVALID = Infer("arithmetic", operands(1, 3), id="invalid")
 UNKNOWN = Infer("absent", [], id="unknown")
 FAILING = Infer("lookup", x("INT64", [3], [1, 1]), id="failing")
 END_ON_ERROR = (("triton_grpc_error", "true"),)
@@ -92,13 +92,13 @@ STREAMS = {
         )
     ),
     "typed": Case(Stream([message_of(GOOD, typed=True)])),
-    "goes_on_after_invalid": Case(as_stream(GOOD, INVALID, GOOD), "batch-size must be"),
+    "goes_on_after_invalid": Case(as_stream(GOOD, INVALID, GOOD), "unexpected shape"),
     "goes_on_after_unknown": Case(as_stream(GOOD, UNKNOWN, GOOD), "Request for unknown model"),
     "goes_on_after_failure": Case(as_stream(GOOD, FAILING, GOOD), "out of data bounds"),
     "failure_of_named_version": Case(as_stream(replace(FAILING, version="1")), "out of data bounds"),
     "end_on_error_without_any": Case(as_stream(GOOD, GOOD, metadata=END_ON_ERROR)),
     "end_on_error_spares_invalid": Case(
-        as_stream(INVALID, GOOD, metadata=END_ON_ERROR), "batch-size must be"
+        as_stream(INVALID, GOOD, metadata=END_ON_ERROR), "unexpected shape"
     ),
     "end_on_error_spares_unknown": Case(
         as_stream(UNKNOWN, GOOD, metadata=END_ON_ERROR), "Request for unknown"

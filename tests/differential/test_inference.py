@@ -115,6 +115,16 @@ SERVED = merged(
             view=lambda body: str(body).replace("bare_", ""),
         ),
     ),
+    encoded(
+        "above_written_batch",
+        Infer("arithmetic", operands(9, 2)),
+        allowed=Allowed(
+            Reason.SERVES_MORE,
+            triton=400,
+            like=Infer("arithmetic_wide", operands(9, 2)),
+            view=lambda body: str(body).replace("_wide", ""),
+        ),
+    ),
     *without_data("empty_batch", Infer("arithmetic", operands(0, 2)), Reason.SERVES_MORE, triton=400),
     encoded("optional_given", Infer("optional", [operand("offset", 2), operand("x", 2)])),
     encoded("lookup", Infer("lookup", x("INT64", [2, -1, 0], [3, 1]))),
@@ -170,7 +180,6 @@ REFUSED = merged(
     ),
     refused("no_batch_dimension", operands(), "has no shape but model requires batch dimension"),
     refused("uneven_batch", [ZETA, operand("alpha", 2, 2)], "batch size does not match other inputs"),
-    refused("large_batch", operands(9, 2), "inference request batch-size must be <= 8 for 'arithmetic'"),
     refused(
         "datatype",
         [ZETA, operand("alpha", 1, 2, datatype="INT64")],
@@ -221,8 +230,8 @@ REFUSED = merged(
     refused("count_before_name", [operand("w", 1, 2)], "expected 2 inputs"),
     refused(
         "batch_before_datatype",
-        [operand("zeta", 9, 2, datatype="INT8"), operand("alpha", 9, 2)],
-        "batch-size must be",
+        [operand("zeta", 1, 2, datatype="INT8"), operand("alpha", 2, 2)],
+        "batch size does not match",
     ),
     refused("datatype_before_shape", [ZETA, operand("alpha", 1, 3, datatype="INT8")], "data-type is"),
     refused("shape_before_size", [ZETA, Tensor("alpha", "INT32", [1, 3], [1])], SHAPE, only=BYTE_FOR_BYTE),
