@@ -2,13 +2,14 @@
 
 TOOLCHAIN := .toolchain/build
 EXPORTER := .toolchain/export
+PERF_ANALYZER := .toolchain/perf-analyzer
 BIN := $(CURDIR)/$(TOOLCHAIN)/bin
 JOBS ?= $(shell nproc)
 SPEECH_MODEL := facebook/wav2vec2-base-960h
 CPP_FILES = $(shell find src include engines tests benchmarks -name '*.h' -o -name '*.c' -o -name '*.cpp')
 
 # These judge the packaging, the exporter or memory use, where a sanitizer only gets in the way.
-UNSANITIZED_TESTS := benchmarks pull real_models weight_cache wheel
+UNSANITIZED_TESTS := benchmarks perf_analyzer pull real_models weight_cache wheel
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
@@ -28,7 +29,7 @@ run: build exporter
 	build/bin/despina pull $(SPEECH_MODEL) --model-repository models
 	@exec $(BIN)/python tools/serve_with_hint.py build/bin/despina serve --model-repository models $(FLAGS)
 
-test: build exporter
+test: build exporter $(PERF_ANALYZER)/installed
 	$(BIN)/cmake --build build --parallel $(JOBS) --target unit_tests benchmark_tools
 	$(BIN)/ctest --test-dir build --parallel $(JOBS) --output-on-failure
 	$(BIN)/python -m pytest
@@ -74,5 +75,5 @@ build/build.ninja: $(TOOLCHAIN)/installed CMakePresets.json
 $(TOOLCHAIN)/installed: environment.yml
 	python3 tools/install_environment.py $< $(@D) && touch $@
 
-$(EXPORTER)/installed: environment-export.yml | $(TOOLCHAIN)/installed
+.toolchain/%/installed: environment-%.yml | $(TOOLCHAIN)/installed
 	python3 tools/install_environment.py $< $(@D) && touch $@
