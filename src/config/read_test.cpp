@@ -119,6 +119,16 @@ TEST(Read, GpuGroupsRunOnTheCpuOnlyWhenAsked) {
   EXPECT_THAT(problems_in(complete(config, {}, {})), IsEmpty());
 }
 
+TEST(Read, ABatchingLibraryBuiltForTritonIsRefusedByName) {
+  const ModelFolder model;
+  const auto refusal = ElementsAre(problem(1, "batching library"));
+  EXPECT_THAT(problems_in(model.read("dynamic_batching {} parameters { key: 'TRITON_BATCH_STRATEGY_PATH' }")),
+              refusal);
+  model.write("1/batchstrategy.so", "");
+  EXPECT_THAT(problems_in(model.read("dynamic_batching {}")), refusal);
+  EXPECT_THAT(problems_in(model.read("")), IsEmpty());
+}
+
 TEST(Read, ALoneFileIsNotJudgedByItsSurroundings) {
   const ModelFolder model;
   const std::string text = "name: 'other' instance_group { kind: KIND_GPU }" + std::string(labelled);

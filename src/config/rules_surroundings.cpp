@@ -53,6 +53,25 @@ void check_devices(const Review& review) {
   }
 }
 
+/// Such a library keeps requests apart, perhaps for the answers' sake, so it cannot just be left out.
+void check_no_batch_strategy(const Review& review, const std::filesystem::path& model_folder) {
+  if (!review.config.has_dynamic_batching()) return;
+  std::vector<std::filesystem::path> folders =
+      subfolders_of(model_folder).value_or(std::vector<std::filesystem::path>());
+  folders.push_back(model_folder);
+  const auto holds_library = [](const std::filesystem::path& folder) {
+    std::error_code ignored;
+    return exists(folder / "batchstrategy.so", ignored);
+  };
+  if (review.config.parameters().contains("TRITON_BATCH_STRATEGY_PATH") ||
+      std::ranges::any_of(folders, holds_library)) {
+    review.problems.add(
+        Place("dynamic_batching"),
+        "despina cannot load a batching library built for Triton; remove batchstrategy.so and "
+        "TRITON_BATCH_STRATEGY_PATH if the model can do without");
+  }
+}
+
 /// `holder` is a warm-up's input or an initial state, and `filename` its file of raw elements, if any.
 template <class Holder>
 void check_data_file(const Review& review, const Place& place, const Holder& holder,
@@ -101,6 +120,7 @@ void check_surroundings(const Review& review, const std::filesystem::path& model
   check_name(review, with_own_name(model_folder).filename().string());
   check_backend_is_known(review);
   if (!options.cpu_fallback) check_devices(review);
+  check_no_batch_strategy(review, model_folder);
   check_data_files(review, model_folder);
 }
 
