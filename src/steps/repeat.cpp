@@ -76,8 +76,9 @@ class Playback : public std::enable_shared_from_this<Playback> {
       : stage_(stage), sink_(batch.sink), index_(index), call_(batch.calls[index]), script_(script) {}
 
   void start() {
+    const std::size_t open_bytes = stage_.open_bytes += script_.weight();
     // Past the limit a request keeps its instance to the end, and those behind it wait in the queue.
-    if ((stage_.open_bytes += script_.weight()) <= max_open_bytes) {
+    if (open_bytes <= max_open_bytes) {
       stage_.timer.run_after(milliseconds(script_.wait), ended_.get_token(), [self = shared_from_this()] {
         if (!self->ended_.stop_requested()) self->sink_->release_instance();
       });
