@@ -21,8 +21,10 @@ void check_data(const Review& review, const Subject& subject, const pb::ModelWar
   check_stays_inside(review, subject.place, "input_data_file", data.input_data_file());
 }
 
+/// `Input` is a client's input or a state.
+template <class Input>
 void check_fits_input(const Review& review, const Subject& subject, const pb::ModelWarmup::Input& data,
-                      const pb::ModelInput& input) {
+                      const Input& input) {
   if (data.data_type() == input.data_type() && matches(view(data.dims()), view(input.dims()))) return;
   review.problems.add(subject.place,
                       "{} is {} {}, but the input is {} {}; make them match, with no batch dimension",
@@ -43,12 +45,18 @@ void check_sample(const Review& review, const pb::ModelWarmup& sample, const Pla
     const Subject subject{(place / "inputs")[name], std::format("'{}' in warm-up '{}'", name, sample.name())};
     const std::size_t problems_before = review.problems.count();
     check_data(review, subject, data);
+    const bool is_sound = review.problems.count() == problems_before;
+    const auto& states = config.sequence_batching().state();
+    const auto state = std::ranges::find(states, name, &pb::ModelSequenceBatching::State::input_name);
     if (const pb::ModelInput* input = find_named(config.input(), name)) {
-      if (review.problems.count() == problems_before) check_fits_input(review, subject, data, *input);
+      if (is_sound) check_fits_input(review, subject, data, *input);
+    } else if (state != states.end()) {
+      if (is_sound) check_fits_input(review, subject, data, *state);
     } else if (review.knows_inputs() && !is_control(config, name)) {
-      review.problems.add(subject.place,
-                          "{} is not an input of the model; use a name from 'input' or 'control_input'",
-                          subject.name);
+      review.problems.add(
+          subject.place,
+          "{} is not an input of the model; use a name from 'input', 'control_input' or 'state'",
+          subject.name);
     }
   }
 

@@ -5,11 +5,13 @@
 #include "model/engine_model.h"
 #include "model/pace.h"
 #include "model/responder.h"
+#include "model/sequence_tensors.h"
 #include "tensor/rows.h"
 
 namespace despina::model {
 
-Run::Run(std::shared_ptr<EngineModel> model, Plan plan) : model_(std::move(model)), plan_(std::move(plan)) {}
+Run::Run(std::shared_ptr<EngineModel> model, Plan plan)
+    : model_(std::move(model)), sequences_(model_->sequence_tensors()), plan_(std::move(plan)) {}
 
 bool Run::is_assembled() const {
   return model_->traits_.merged && (plan_.jobs.size() > 1 || model_->assembly_.is_ragged());
@@ -31,7 +33,7 @@ void Run::prepare_calls() {
     const auto members = std::span(jobs).subspan(first, jobs_per_call);
     const Request& request = *jobs[first].request;
     auto& output_names = output_names_.emplace_back(model_->responder().interface().wanted_outputs(members));
-    if (model_->sequence_tensors_) model_->sequence_tensors_->add_output_names(output_names);
+    if (sequences_ != nullptr) sequences_->add_output_names(output_names);
     engine::Call call{.id = &request.id,
                       .inputs = request.inputs,
                       .output_names = output_names,
@@ -72,16 +74,15 @@ void Run::engine_returned() {
 
 void Run::release_instance() {
   // The next step of such a sequence needs this one's answer.
-  const auto& sequences = model_->sequence_tensors_;
-  if (sequences && (sequences->batching().iterative || !sequences->batching().states.empty())) return;
+  if (sequences_ != nullptr && (sequences_->batching().iterative || !sequences_->batching().states.empty()))
+    return;
   std::unique_lock lock(mutex_);
   release_asked_ = true;
   advance(std::move(lock));
 }
 
 void Run::requeue(std::size_t call) {
-  const auto& sequences = model_->sequence_tensors_;
-  if (!sequences || !sequences->batching().iterative || model_->traits_.merged) {
+  if (sequences_ == nullptr || !sequences_->batching().iterative || model_->traits_.merged) {
     return respond(
         call, {.error = Error{Code::internal,
                               "the engine requeued a request of a model that has no iterative_sequence"}});
@@ -154,7 +155,7 @@ Outcome Run::outcome(bool ended) const {
 
 void Run::end() {
   const Outcome how_it_went = outcome(true);
-  const bool answers_first = model_->sequence_tensors_.has_value();
+  const bool answers_first = sequences_ != nullptr;
   if (instance_held_ && !answers_first) model_->free_instance(how_it_went, {});
 
   auto& [call, response] = *closing_answer_;
@@ -166,10 +167,10 @@ void Run::end() {
   }
 
   if (instance_held_ && answers_first) {
-    model_->hold_back_for_slow_readers(plan_.jobs);
+    model_->hold_back(plan_.jobs);
     model_->free_instance(how_it_went, plan_.jobs);
   }
-  model_->work_ended();
+  model_->end_work();
 }
 
 void Run::share_out(Response response) {
@@ -192,8 +193,8 @@ void Run::answer(Job& job, Response response, RunTimes times) const {
   if (job.step) {
     Step& step = *job.step;
     if (!response.error) {
-      const Result<> kept = within_memory(
-          [&] { return model_->sequence_tensors_->keep_states(step, response.outputs, is_assembled()); });
+      const Result<> kept =
+          within_memory([&] { return sequences_->keep_states(step, response.outputs, is_assembled()); });
       if (!kept) response.error = kept.error();
     }
     if (response.last && response.error && response.error->code == Code::cancelled)

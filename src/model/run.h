@@ -13,6 +13,7 @@
 namespace despina::model {
 
 class EngineModel;
+class SequenceTensors;
 
 /// One batch, from gathering its inputs to its last answer. It keeps its inputs and its model alive for
 /// the engine, whatever becomes of the clients.
@@ -50,6 +51,7 @@ class Run final : public engine::Sink, public std::enable_shared_from_this<Run> 
   void count_execution() const;
 
   const std::shared_ptr<EngineModel> model_;
+  const SequenceTensors* sequences_;  // Null for a model that has none.
   Plan plan_;
   RunTimes times_;
   Duration cpu_time_at_start_{};

@@ -6,14 +6,14 @@
 namespace despina::model {
 namespace {
 
+std::size_t row_of(const Job& job) { return job.step->row; }
+
+}  // namespace
+
 std::string to_string(const SequenceId& id) {
   const auto* number = std::get_if<std::uint64_t>(&id);
   return number != nullptr ? std::to_string(*number) : std::format("\"{}\"", std::get<std::string>(id));
 }
-
-std::size_t row_of(const Job& job) { return job.step->row; }
-
-}  // namespace
 
 SequencePlanner::SequencePlanner(const Setting& setting, const SequenceTensors& tensors,
                                  std::uint64_t first_own_id)

@@ -11,6 +11,9 @@
 
 namespace despina::model {
 
+/// A number, or a string in quotes.
+std::string to_string(const SequenceId& id);
+
 /// Plans a model whose requests are the steps of sequences. A sequence stays on one instance, and each
 /// instance batches the steps whose turn has come.
 class SequencePlanner final : public Planner {

@@ -50,8 +50,13 @@ void SequenceTensors::add_inputs(Request& request, const Memory& memory) const {
   inputs.append_range(memory.states);
 }
 
-void SequenceTensors::add_initial_states(Request& request) const {
-  request.inputs.append_range(batching_.states | std::views::transform(&State::initial));
+void SequenceTensors::add_sample_inputs(Request& request, std::span<const Tensor> given) const {
+  const auto add = [&](const Tensor& usual) {
+    const auto own = std::ranges::find(given, usual.name, &Tensor::name);
+    request.inputs.push_back(own == given.end() ? usual : *own);
+  };
+  for (const Control& control : batching_.controls) add(control.false_true[0]);
+  for (const State& state : batching_.states) add(state.initial);
 }
 
 // It borrows the step's data, which the model is sure to accept; zeros might be a divisor.

@@ -27,7 +27,9 @@ class SequenceTensors {
 
   Memory start(const SequenceId& id) const;
   void add_inputs(Request& request, const Memory& memory) const;
-  void add_initial_states(Request& request) const;
+
+  /// For a warm-up, whose sample gives all controls and perhaps some states.
+  void add_sample_inputs(Request& request, std::span<const Tensor> given) const;
 
   /// A job shaped like `step` that says it is not ready, for a slot that has nothing to do.
   Job filler_like(const Job& step) const;

@@ -1,10 +1,18 @@
 #include "model/serve_engine.h"
 
 #include "config/warmup.h"
-#include "model/engine_model.h"
+#include "model/request_model.h"
+#include "model/sequence_model.h"
 
 namespace despina::model {
 namespace {
+
+Result<std::shared_ptr<EngineModel>> make_model(EngineModel::Parts parts, Commons& commons) {
+  const Identity& identity = parts.identity;
+  if (!identity.config.sequence_batching) return std::make_shared<RequestModel>(std::move(parts), commons);
+  config::SequenceBatching batching = TRY(config::read_sequence_batching(identity.config, identity.folder));
+  return std::make_shared<SequenceModel>(std::move(parts), std::move(batching), commons);
+}
 
 Result<> warm_up(EngineModel& model, std::span<const config::WarmupSample> samples) {
   // A stateless engine's further instances share all that these warm.
@@ -23,14 +31,10 @@ Result<> warm_up(EngineModel& model, std::span<const config::WarmupSample> sampl
 }  // namespace
 
 Result<ModelPtr> serve_engine(Identity identity, std::unique_ptr<engine::Engine> engine, Commons& commons) {
-  const config::ModelConfig& config = identity.config;
-  const std::vector<config::WarmupSample> samples = TRY(config::read_warmup(config, identity.folder));
-  EngineModel::Extras extras{.ragged = config::ragged_batching(config)};
-  if (config.sequence_batching)
-    extras.sequences = TRY(config::read_sequence_batching(config, identity.folder));
-
-  auto model =
-      std::make_shared<EngineModel>(std::move(identity), std::move(extras), std::move(engine), commons);
+  const std::vector<config::WarmupSample> samples =
+      TRY(config::read_warmup(identity.config, identity.folder));
+  config::RaggedBatching ragged = config::ragged_batching(identity.config);
+  const auto model = TRY(make_model({std::move(identity), std::move(ragged), std::move(engine)}, commons));
   const Result<> ready = model->join_rate_limiter().and_then([&] { return warm_up(*model, samples); });
   if (ready) return model;
   model->close();

@@ -1,6 +1,6 @@
 // A model on the real executor, with a fake engine, under several clients at once.
 
-#include "model/engine_model.h"
+#include "model/request_model.h"
 
 #include <atomic>
 #include <future>
@@ -67,8 +67,8 @@ class ModelTest : public ::testing::Test {
     auto engine = std::make_unique<EchoEngine>(
         engine::Traits{.merged = true, .stateless = true, .max_width = max_width}, record);
     Identity identity{.config = std::move(config), .stats = std::make_shared<telemetry::ModelStats>()};
-    return std::make_shared<EngineModel>(std::move(identity), EngineModel::Extras{}, std::move(engine),
-                                         commons);
+    return std::make_shared<RequestModel>(EngineModel::Parts{std::move(identity), {}, std::move(engine)},
+                                          commons);
   }
 
   Commons with_cores(int cores) const { return {{.cores = cores}, /*memory_limit=*/1 << 24, log_}; }
