@@ -5,6 +5,7 @@ import subprocess
 import onnx
 import pytest
 from onnx import TensorProto, helper
+from support.control import adder, chain, put
 from support.server import PROGRAM, SHARED, needs_shared
 
 CONFIG = """\
@@ -127,7 +128,7 @@ def test_a_good_repository_passes_whole_and_in_parts_and_is_left_as_it_was(tmp_p
         ("[ 3 ] }", '[ 3 ] label_filename: "labels.txt" }', 10, ["labels.txt", "No such file"]),
         ("[ 3 ] }", '[ 3 ] label_filename: "../labels.txt" }', 10, ["reaches outside"]),
         ("output [", "instance_group { kind: KIND_GPU } output [", 9, ["KIND_GPU", "--cpu-fallback"]),
-        ("output [", "sequence_batching { } output [", 9, ["'sequence_batching' is not supported"]),
+        ("output [", "model_repository_agents { agents { name: 'x' } } output [", 9, ["agent 'x'"]),
     ],
 )
 def test_a_mistake_in_a_model_folder_points_at_its_line(tmp_path, old, new, line, words):
@@ -166,5 +167,40 @@ def test_gpu_groups_pass_with_the_flag_that_the_problem_names(tmp_path):
 
 
 def test_a_setting_that_changes_no_answer_is_only_a_warning(tmp_path):
-    model = write_model(tmp_path / "m", CONFIG + "response_cache { enable: true }")
-    assert has_line(assert_passes(model).stderr, "config.pbtxt:12: ", "'response_cache' is not supported")
+    model = write_model(tmp_path / "m", CONFIG + "instance_group { host_policy: 'cpu' }")
+    assert has_line(assert_passes(model).stderr, "config.pbtxt:12: ", "'host_policy' is not supported")
+
+
+def test_checksums_are_verified(tmp_path):
+    agent = "name: 'checksum' parameters { key: 'MD5:1/model.onnx' value: '0' }"
+    model = write_model(tmp_path / "m", CONFIG + f"model_repository_agents {{ agents {{ {agent} }} }}")
+    assert has_line(problems(model), "config.pbtxt:12: ", "MD5 checksum of 1/model.onnx is ")
+
+
+def write_ensemble(folder, *steps, **options):
+    return put(folder, {"config.pbtxt": chain(*steps, **options), "1": None})
+
+
+def test_an_ensemble_finds_its_steps_beside_it_or_in_the_other_repositories(tmp_path):
+    put(tmp_path, {"ours/near/1/model.onnx": adder(1), "theirs/far/1/model.onnx": adder(1)})
+    ensemble = write_ensemble(tmp_path / "ours" / "e", "near", "far")
+    ours, theirs = (f"--model-repository={tmp_path / name}" for name in ("ours", "theirs"))
+
+    assert "depends on 'far' which is not in the repository" in problems(ensemble)
+    assert assert_passes(ensemble, theirs).stdout.split() == ["ok", "e"]
+    assert_passes(tmp_path / "ours", tmp_path / "theirs")
+    assert_passes(ours, theirs)
+
+    put(tmp_path, {"theirs/near/1/model.onnx": adder(2)})
+    assert "two or more repositories" in problems(ours, theirs)
+    assert_passes(ours, theirs, "--model-namespacing=true")
+
+
+def test_an_ensemble_is_checked_against_its_steps(tmp_path):
+    put(tmp_path, {"step/1/model.onnx": adder(1), "broken/1/model.onnx": "junk"})
+    write_model(tmp_path / "other")
+    write_ensemble(tmp_path / "y", "x")
+    assert "which would have no version 2" in problems(write_ensemble(tmp_path / "pinned", "step", version=2))
+    assert "which failed the check: " in problems(write_ensemble(tmp_path / "above", "broken"))
+    assert has_line(problems(write_ensemble(tmp_path / "unfit", "other")), "unfit/config.pbtxt:", "IN0")
+    assert "x -> y -> x" in problems(write_ensemble(tmp_path / "x", "y"))

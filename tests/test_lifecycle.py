@@ -5,10 +5,11 @@ import socket
 
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from support.control import wait_for_log
 from support.metrics import wait_until_queued
 from support.program import run
 from support.scripted import ENGINES, Gate, mirror, scripted, serve, write_model
-from support.server import wait_until
+from support.server import Server, wait_until
 from support.wire_grpc import INFER, Http2, failure, framed, open_channel, open_stub, request
 from support.wire_http import JSON_SIZE, Http, ask, connect, infer_body, infer_message, infer_path, message
 from tritonclient.grpc import service_pb2
@@ -28,10 +29,6 @@ def readiness(server):
             health.status == health.SERVING,
         }
     return ready
-
-
-def wait_for_log(server, text):
-    wait_until(lambda: text in server.log, text)
 
 
 def wait_until_refusing(address):
@@ -95,10 +92,24 @@ def test_without_exit_on_error_the_other_models_serve(tmp_path, strict):
             assert str(tmp_path) not in reply.json["error"]
 
 
+def test_a_config_that_does_not_parse_ends_the_server_but_does_not_count_against_readiness(tmp_path):
+    with serve(tmp_path, {"unreadable": "name: ["}, "--exit-on-error=false") as server:
+        assert readiness(server)
+    assert "failed to load all models" in run(f"--model-repository={tmp_path / 'models'}").stderr
+
+
 def test_a_missing_repository_is_named(tmp_path):
     ended = run(f"--model-repository={tmp_path / 'nowhere'}")
     assert ended.returncode == 1
     assert str(tmp_path / "nowhere") in ended.stderr
+
+
+def test_without_its_repository_the_server_is_not_even_live(tmp_path):
+    flags = (f"--model-repository={tmp_path / 'nowhere'}", "--exit-on-error=false")
+    with Server(tmp_path, *flags, wait_ready=False) as server, open_stub(server.grpc) as stub:
+        wait_for_log(server, "Started HTTPService")
+        assert server.status("/v2/health/live") == 400
+        assert not stub.ServerLive(service_pb2.ServerLiveRequest()).live
 
 
 @pytest.mark.parametrize("service", ["http", "grpc", "metrics"])

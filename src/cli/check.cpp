@@ -7,17 +7,13 @@
 namespace despina::cli {
 
 Result<> check(const Settings& settings) {
-  std::vector<std::filesystem::path> paths(settings.arguments.begin(), settings.arguments.end());
-  if (paths.empty()) paths = settings.server.models.repositories;
-  if (paths.empty()) {
+  const std::vector<std::filesystem::path> paths(settings.arguments.begin(), settings.arguments.end());
+  if (paths.empty() && settings.server.models.repositories.empty()) {
     return fail(Code::invalid_argument, "name a repository, a model's folder or a config.pbtxt to check");
   }
 
   const telemetry::Logger log({.info = false}, [](std::string_view line) { std::cerr << line; });
-  std::vector<repository::Finding> findings;
-  for (const std::filesystem::path& path : paths) {
-    findings.append_range(repository::check(path, settings.server.models, log));
-  }
+  const std::vector<repository::Finding> findings = repository::check(paths, settings.server.models, log);
 
   std::size_t failed = 0;
   for (const repository::Finding& finding : findings) {

@@ -21,15 +21,60 @@ Action add_backend_setting(std::map<std::string, repository::Settings>& settings
   };
 }
 
+Action set_name(std::string& name) {
+  return [&name](std::string_view text) -> Result<> {
+    if (text.empty()) return fail(Code::invalid_argument, "the name is empty");
+    name = text;
+    return {};
+  };
+}
+
+Action set_seconds(Duration& time) {
+  return [&time](std::string_view text) -> Result<> {
+    const double seconds = parse_number<double>(text).value_or(-1);
+    if (seconds != 0 && !(seconds >= 0.001 && seconds <= std::numeric_limits<int>::max())) {
+      return fail(Code::invalid_argument, "'{}' is not 0, or a number of seconds from 0.001 up", text);
+    }
+    time = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+    return {};
+  };
+}
+
 }  // namespace
 
+Result<> check_model_settings(const Settings& settings) {
+  const repository::Options& models = settings.server.models;
+  if (!models.startup_models.empty() && models.control_mode != repository::ControlMode::on_request) {
+    return fail(Code::invalid_argument, "--load-model needs --model-control-mode=explicit");
+  }
+  if (models.startup_models.contains("*") && models.startup_models.size() > 1) {
+    return fail(Code::invalid_argument,
+                "--load-model=* loads every model, so it must be the only --load-model");
+  }
+  return {};
+}
+
 std::vector<Flag> model_flags(Settings& settings) {
+  using enum repository::ControlMode;
   repository::Options& models = settings.server.models;
   return {
       {"model-repository", "DIR", "A folder of models; repeatable", add_to(models.repositories)},
       {"model-store", "DIR", "", add_to(models.repositories)},
       {"model-config-name", "NAME", "Prefer configs/NAME.pbtxt to config.pbtxt",
-       set_text(models.reading.config_name)},
+       set_name(models.reading.config_name)},
+      {"model-namespacing", "BOOL", "Let repositories share a model name (false)", set(models.namespacing)},
+      {"model-control-mode", "MODE", "none, poll or explicit (none)",
+       choose(models.control_mode, {{"none", none}, {"poll", poll}, {"explicit", on_request}})},
+      {"repository-poll-secs", "SECONDS", "Time between scans in poll mode (15)",
+       set_seconds(models.poll_period)},
+      {"load-model", "NAME", "Load at start in explicit mode; repeatable, or * for all",
+       just([&](std::string_view name) { models.startup_models.emplace(name); })},
+      {"allow-load-config", "BOOL", "Let a load request carry a config (false)",
+       set(models.allow_load_config)},
+      {"allow-load-files", "BOOL", "Let a load request carry files and a config (false)",
+       set(models.allow_load_files)},
+      {"max-load-size", "BYTES", "The most that such a request may carry (1 GiB)",
+       set(models.max_load_bytes, 1, std::numeric_limits<int>::max())},
       {"disable-auto-complete-config", "", "Do not complete configs from model files",
        just([&](std::string_view) { models.auto_complete = false; })},
       {"strict-model-config", "BOOL", "",
@@ -47,6 +92,8 @@ std::vector<Flag> model_flags(Settings& settings) {
       {"engine-cache-size", "BYTES", "The most that each engine keeps there (20 GiB)",
        set(models.cache_limit, 0)},
       {"model-load-thread-count", "N", "Models that load at once (4)", set(models.load_threads, 1, 1024)},
+      {"model-load-retry-count", "N", "Further tries for a version that fails (0)",
+       set(models.load_retries, 0)},
       {"memory-limit", "BYTES", "Bounds queues and runs (the container's or the machine's)",
        set(models.memory_limit, 1 << 20)},
       {"exit-on-error", "BOOL", "Exit if a model fails to load (true)", set(settings.exit_on_error)},

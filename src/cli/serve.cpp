@@ -95,7 +95,7 @@ Result<> run(const Settings& settings, server::Server& server, net::Network& net
   log_model_states(server);
   if (settings.exit_on_error) {
     TRY(listed.transform_error(prefixed("creating server: ")));
-    if (!server.repository().all_ready()) {
+    if (!server.repository().started_all()) {
       return fail(Code::internal, "creating server: Internal - failed to load all models");
     }
   } else if (!listed) {

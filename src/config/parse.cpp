@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/json/json.h>
 #include <google/protobuf/text_format.h>
 
 #include "base/text.h"
@@ -124,6 +125,18 @@ Result<Document> parse_config_file(const std::filesystem::path& file) {
   Problems problems(document.source);
   for (const Mistake& mistake : mistakes) problems.add_on_line(mistake.line, mistake.text);
   TRY(problems.verdict());
+  return document;
+}
+
+Result<Document> parse_config_json(std::string_view json) {
+  constexpr std::string_view origin = "the request's config";
+  if (json.size() > max_config_bytes) {
+    return fail(Code::too_large, "{} is larger than the limit of {} bytes", origin, max_config_bytes);
+  }
+  Document document{.source = SourceMap(origin, true)};
+  const absl::Status status = google::protobuf::json::JsonStringToMessage(
+      json, &document.message, {.case_insensitive_enum_parsing = true});
+  if (!status.ok()) return fail(Code::invalid_argument, "{}: {}", origin, as_one_line(status.message()));
   return document;
 }
 

@@ -1,3 +1,5 @@
+#include "config/read.h"
+
 #include <algorithm>
 #include <vector>
 
@@ -6,7 +8,6 @@
 #include "config/backends.h"
 #include "config/defaults.h"
 #include "config/labels.h"
-#include "config/model_config.h"
 #include "config/parse.h"
 #include "config/rules.h"
 
@@ -21,9 +22,11 @@ bool is_present(const fs::path& path) {
   return exists(symlink_status(path, ignored));
 }
 
-Result<Document> find_document(const fs::path& model_folder, const std::string& config_name) {
-  if (!config_name.empty()) {
-    const fs::path named = model_folder / "configs" / (config_name + ".pbtxt");
+Result<Document> find_document(const fs::path& model_folder, const ReadOptions& options,
+                               const std::optional<std::string>& json) {
+  if (json) return parse_config_json(*json);
+  if (!options.config_name.empty()) {
+    const fs::path named = model_folder / "configs" / (options.config_name + ".pbtxt");
     if (is_present(named)) return parse_config_file(named);
   }
   const fs::path usual = model_folder / "config.pbtxt";
@@ -44,8 +47,18 @@ ModelConfig with_defaults(Document document) {
 }  // namespace
 
 Result<ModelConfig> read_model_config(const fs::path& model_folder, const ReadOptions& options) {
+  return read_model_config(model_folder, options, std::nullopt);
+}
+
+bool is_well_formed(const fs::path& model_folder, const ReadOptions& options,
+                    const std::optional<std::string>& json) {
+  return find_document(model_folder, options, json).has_value();
+}
+
+Result<ModelConfig> read_model_config(const fs::path& model_folder, const ReadOptions& options,
+                                      const std::optional<std::string>& json) {
   const std::vector<fs::path> subfolders = TRY(subfolders_of(model_folder));
-  Document document = TRY(find_document(model_folder, options.config_name));
+  Document document = TRY(find_document(model_folder, options, json));
   if (document.message.name().empty()) {
     document.message.set_name(with_own_name(model_folder).filename().string());
   }

@@ -21,8 +21,8 @@ Result<> check_health(Server& server, const health::HealthCheckRequest&, health:
   return {};
 }
 
-Result<> server_live(Server&, const ServerLiveRequest&, ServerLiveResponse& out) {
-  out.set_live(true);
+Result<> server_live(Server& server, const ServerLiveRequest&, ServerLiveResponse& out) {
+  out.set_live(server.is_live());
   return {};
 }
 

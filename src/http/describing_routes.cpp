@@ -9,7 +9,9 @@ namespace {
 using server::Group;
 using server::Server;
 
-Result<Reply> live(Server& /*server*/, const Call& /*call*/) { return Reply{}; }
+Result<Reply> live(Server& server, const Call& /*call*/) {
+  return Reply{.status = server.is_live() ? 200 : 400};
+}
 
 Result<Reply> ready(Server& server, const Call& /*call*/) {
   return Reply{.status = server.is_ready() ? 200 : 400};

@@ -1,1 +1,2 @@
-despina_folder(despina_ensemble despina_steps nlohmann_json::nlohmann_json)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+despina_folder(despina_ensemble despina_steps nlohmann_json::nlohmann_json OpenSSL::Crypto)

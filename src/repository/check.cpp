@@ -5,10 +5,13 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "config/ensemble.h"
-#include "repository/loader.h"
+#include "repository/checksum.h"
+#include "repository/reading.h"
 
 namespace despina::repository {
 namespace {
+
+namespace fs = std::filesystem;
 
 class NoModels final : public Dispatcher {
   void submit(std::span<RequestPtr> requests, CallerThread /*thread*/) override {
@@ -18,81 +21,130 @@ class NoModels final : public Dispatcher {
   }
 };
 
-/// Checks each model once, and an ensemble's steps before it.
+/// Checks `subjects`, and those of `neighbours` that are their steps, as serving would load them.
 class Checker {
  public:
-  Checker(const Loader& loader, std::vector<ModelLocation> neighbours)
-      : loader_(loader), neighbours_(std::move(neighbours)) {}
-
-  struct Checked {
-    Finding finding;
-    std::map<std::int64_t, config::ModelConfig> configs;
-  };
-
-  const Checked& check(const ModelLocation& location) {
-    const auto [place, is_new] = checked_.try_emplace(location.name);
-    Checked& checked = place->second;
-    if (!is_new) return checked;
-    const auto candidate = loader_.read(location);
-    if (!candidate) return checked = {{location.name, {candidate.error().message}}};
-    checked.finding = {.subject = location.name, .warnings = candidate->warnings};
-    for (const std::int64_t version : candidate->versions) {
-      auto config = complete(*candidate, version);
-      if (config) {
-        checked.configs.emplace(version, *std::move(config));
-      } else if (!std::ranges::contains(checked.finding.problems, config.error().message)) {
-        checked.finding.problems.push_back(config.error().message);
+  Checker(const Loader& loader, const Listing& subjects, const Listing& neighbours) : loader_(loader) {
+    for (const ModelLocation& location : std::views::values(subjects)) read(location, neighbours);
+    graph_ = graph_of({}, readings_);
+    const LoadPlan plan = plan_loads(graph_, ids_of(readings_));
+    for (const ModelId& id : plan.moves | std::views::join) {
+      Finding& finding = checked_[id].finding = {id.name};
+      if (const auto& candidate = readings_.at(id).candidate; !candidate) {
+        finding.problems.push_back(candidate.error().error.message);
+      } else if (plan.refused.contains(id)) {
+        finding.problems.push_back(plan.refused.at(id).message);
+      } else {
+        check(**candidate, checked_[id]);
       }
     }
-    return checked;
   }
 
+  const Finding& finding(const ModelId& id) const { return checked_.at(id).finding; }
+
  private:
-  Result<config::ModelConfig> complete(const Candidate& candidate, std::int64_t version) {
+  struct Checked {
+    Finding finding;
+    std::map<std::int64_t, config::ModelConfig> completed;
+  };
+
+  void read(const ModelLocation& location, const Listing& neighbours) {
+    if (readings_.contains(location.id)) return;
+    const Reading& reading = readings_[location.id] = read_model(loader_, {location});
+    for (const ModelLocation* step : step_locations(location.id, reading, neighbours))
+      read(*step, neighbours);
+  }
+
+  void check(const Candidate& candidate, Checked& checked) const {
+    std::vector<std::string>& problems = checked.finding.problems;
+    checked.finding.warnings = candidate.warnings;
+    if (const Result<> verified = verify_checksums(candidate); !verified)
+      problems.push_back(verified.error().message);
+    for (const std::int64_t version : candidate.versions) {
+      if (auto config = complete(candidate, version)) {
+        checked.completed.emplace(version, *std::move(config));
+      } else if (!std::ranges::contains(problems, config.error().message)) {
+        problems.push_back(config.error().message);
+      }
+    }
+  }
+
+  Result<config::ModelConfig> complete(const Candidate& candidate, std::int64_t version) const {
     if (!candidate.config.is_ensemble()) return TRY(loader_.load(candidate, version)).config;
+    const ModelId& ensemble = candidate.source.location.id;
     std::vector<const config::ModelConfig*> steps;
     for (const config::StepModel& step : config::step_models(candidate.config)) {
-      const auto location = std::ranges::find(neighbours_, step.name, &ModelLocation::name);
-      const auto* configs = location == neighbours_.end() ? nullptr : &check(*location).configs;
-      if (configs == nullptr || configs->empty() || (step.version && !configs->contains(*step.version))) {
-        return fail(Code::invalid_argument, "ensemble '{}' depends on '{}' which is not ready",
-                    candidate.config.name, step.name);
-      }
-      steps.push_back(step.version ? &configs->at(*step.version) : &configs->rbegin()->second);
+      const auto config = step_config(ensemble, step);
+      if (!config) return step_fault(ensemble, step.name, config.error().message);
+      steps.push_back(*config);
     }
     return config::complete_ensemble(candidate.config, steps);
   }
 
+  Result<const config::ModelConfig*> step_config(const ModelId& ensemble,
+                                                 const config::StepModel& step) const {
+    const auto found = checked_.find(TRY(resolve(graph_, ensemble, step.name)));
+    if (found == checked_.end()) return fail(Code::not_found, "is not in the repository");
+    const auto& [finding, completed] = found->second;
+    if (!finding.problems.empty())
+      return fail(Code::unavailable, "failed the check: {}", finding.problems.front());
+    const std::int64_t version = step.version.value_or(completed.rbegin()->first);
+    if (!completed.contains(version)) return fail(Code::not_found, "would have no version {}", version);
+    return &completed.at(version);
+  }
+
   const Loader& loader_;
-  std::vector<ModelLocation> neighbours_;
-  std::map<std::string, Checked> checked_;
+  Readings readings_;
+  Graph graph_;
+  ByModel<Checked> checked_;
 };
+
+bool is_lone_config(const fs::path& path) {
+  std::error_code ignored;
+  return !is_directory(path, ignored) && equal_ignoring_case(path.extension().native(), ".pbtxt");
+}
+
+/// Each folder has names of its own, since the paths of one check need not be served together.
+Result<Listing> models_at(const fs::path& path) {
+  Options options{.namespacing = true};
+  add_path(options, path);
+  return find_models(options);
+}
 
 }  // namespace
 
-std::vector<Finding> check(const std::filesystem::path& path, Options options, const telemetry::Logger& log) {
-  std::error_code ignored;
-  const bool is_folder = std::filesystem::is_directory(path, ignored);
-  if (!is_folder && equal_ignoring_case(path.extension().native(), ".pbtxt")) {
-    const auto checked = config::check_config_file(path);
-    return {checked ? Finding{path} : Finding{path, {checked.error().message}}};
-  }
+std::vector<Finding> check(std::span<const fs::path> paths, const Options& options,
+                           const telemetry::Logger& log) {
+  std::vector<Finding> findings;
+  Listing subjects;
+  Listing neighbours;
+  const auto add = [&](const fs::path& path, Result<Listing> models) {
+    if (!models) return findings.push_back({path, {models.error().message}});
+    if (models->empty())
+      findings.push_back({path, {}, {std::format("{}: {}", path.string(), no_models_advice)}});
+    subjects.merge(*models);
+  };
 
-  options.repositories.clear();
-  options.lone_models.clear();
-  add_path(options, path);
-  const auto models = find_models(options);
-  if (!models) return {{path, {models.error().message}}};
-  if (models->empty()) {
-    return {{.subject = path, .warnings = {std::format("{}: {}", path.string(), no_models_advice)}}};
+  if (paths.empty())
+    add(join(options.repositories | std::views::transform(&fs::path::native), ", "), find_models(options));
+  for (const fs::path& path : paths) {
+    if (is_lone_config(path)) {
+      const auto checked = config::check_config_file(path);
+      findings.push_back(checked ? Finding{path} : Finding{path, {checked.error().message}});
+      continue;
+    }
+    add(path, models_at(path));
+    if (is_model_folder(path)) neighbours.merge(models_at(with_own_name(path).parent_path()).value_or({}));
   }
+  for (const fs::path& path : paths.empty() ? paths : options.repositories) {
+    neighbours.merge(models_at(path).value_or({}));
+  }
+  neighbours.insert_range(subjects);
 
   NoModels dispatcher;
   const Loader loader(options, {log, dispatcher}, /*cores=*/1, Loader::Purpose::inspect);
-  std::vector<Finding> findings;
-  const Options siblings{.repositories = {with_own_name(path).parent_path()}};
-  Checker checker(loader, options.lone_models.empty() ? *models : find_models(siblings).value_or({}));
-  for (const ModelLocation& location : *models) findings.push_back(checker.check(location).finding);
+  const Checker checker(loader, subjects, neighbours);
+  for (const ModelId& id : std::views::keys(subjects)) findings.push_back(checker.finding(id));
   return findings;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,10 @@ struct Finding {
   std::vector<std::string> warnings;
 };
 
-/// Checks a repository, a model's folder, a model file or a lone `.pbtxt` file, and stores nothing.
-/// Gives one finding for each model. The models named in `options` are ignored.
-std::vector<Finding> check(const std::filesystem::path& path, Options options, const telemetry::Logger& log);
+/// Checks repositories, models' folders, model files and lone `.pbtxt` files, or with no `paths` the
+/// repositories of `options`, and stores nothing. Gives one finding for each model. An ensemble's steps may
+/// be beside it, among `paths`, or in those repositories.
+std::vector<Finding> check(std::span<const std::filesystem::path> paths, const Options& options,
+                           const telemetry::Logger& log);
 
 }  // namespace despina::repository

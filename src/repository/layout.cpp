@@ -1,8 +1,6 @@
 #include "repository/layout.h"
 
 #include <algorithm>
-#include <map>
-#include <optional>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -17,17 +15,18 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-std::optional<std::int64_t> version_of(const std::string& folder_name) {
+}  // namespace
+
+std::optional<std::int64_t> version_of(std::string_view folder_name) {
   const auto number = parse_number<std::int64_t>(folder_name);
   return number && *number >= 0 && std::to_string(*number) == folder_name ? number : std::nullopt;
 }
 
-}  // namespace
-
-Result<std::vector<ModelLocation>> find_models(const Options& options) {
-  std::map<std::string, ModelLocation> found;
+Result<Listing> find_models(const Options& options) {
+  Listing found;
   const auto add = [&](const std::string& name, const fs::path& path) {
-    ModelLocation& location = found.try_emplace(name, name, path).first->second;
+    const ModelId id{name, options.namespacing ? with_own_name(path).parent_path() : ""};
+    ModelLocation& location = found.try_emplace(id, id, path).first->second;
     if (with_own_name(location.path) != with_own_name(path)) location.namesake = path;
   };
   for (const fs::path& repository : options.repositories) {
@@ -52,18 +51,16 @@ Result<std::vector<ModelLocation>> find_models(const Options& options) {
     }
     add(is_folder(path) ? path.filename() : path.stem(), path);
   }
-
-  std::vector<ModelLocation> models;
-  for (auto& [name, location] : found) models.push_back(std::move(location));
-  return models;
+  return found;
 }
 
 bool is_model_folder(const fs::path& folder) {
   std::error_code ignored;
   // A model may be called "7", but then it has versions of its own.
   const auto holds_a_version = [](const fs::path& place) {
-    return std::ranges::any_of(subfolders_of(place).value_or({}),
-                               [](const fs::path& each) { return version_of(each.filename()).has_value(); });
+    return std::ranges::any_of(subfolders_of(place).value_or({}), [](const fs::path& each) {
+      return version_of(each.filename().native()).has_value();
+    });
   };
   const std::vector<fs::path> subfolders = subfolders_of(folder).value_or({});
   return (holds_a_version(folder) || fs::exists(folder / "config.pbtxt", ignored)) &&

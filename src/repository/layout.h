@@ -2,22 +2,30 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "config/model_config.h"
+#include "repository/model_id.h"
 #include "repository/options.h"
 
 namespace despina::repository {
 
 struct ModelLocation {
-  std::string name;
+  ModelId id;
   std::filesystem::path path;      ///< Its folder, or the file that is the whole model.
   std::filesystem::path namesake;  ///< Another model of this name, if there is one.
+
+  bool operator==(const ModelLocation&) const = default;
 };
 
-/// Every model that `options` name, sorted by name and each name once.
-Result<std::vector<ModelLocation>> find_models(const Options& options);
+using Listing = ByModel<ModelLocation>;
+
+/// Every model that `options` name.
+Result<Listing> find_models(const Options& options);
+
+std::optional<std::int64_t> version_of(std::string_view folder_name);
 
 /// Whether `folder` is one model's folder, as against a repository.
 bool is_model_folder(const std::filesystem::path& folder);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "config/read.h"
 #include "engine/plugin.h"
 #include "model/serve_engine.h"
 #include "steps/built_in.h"
@@ -17,37 +18,43 @@ bool is_lone_file(const ModelLocation& location) {
 
 }  // namespace
 
-Result<Candidate> Loader::read(const ModelLocation& location) const {
+Result<Candidate> Loader::read(Source source) const {
+  const ModelLocation& location = source.location;
   if (!location.namesake.empty()) {
     return fail(Code::invalid_argument,
-                "'{}': model appears in two or more repositories or paths, {} and {}; rename one",
-                location.name, location.path.string(), location.namesake.string());
+                "'{}': model appears in two or more repositories or paths, {} and {}; rename one, or start "
+                "with --model-namespacing=true",
+                location.id.name, location.path.string(), location.namesake.string());
   }
   if (is_lone_file(location)) {
     config::ModelConfig config = TRY(config::config_for_model_file(location.path));
-    return Candidate{.location = location, .config = std::move(config), .versions = {1}};
+    return Candidate{.source = std::move(source), .config = std::move(config), .versions = {1}};
   }
 
-  config::ModelConfig config = TRY(config::read_model_config(location.path, options_.reading));
+  config::ModelConfig config =
+      TRY(config::read_model_config(location.path, options_.reading, source.config_json));
   auto [versions, warnings] = TRY(choose_versions(location.path, config.version_policy));
   std::vector<std::string> obstacles;
   for (auto& [message, changes_answers] : config::unserved_settings(config)) {
     (changes_answers ? obstacles : warnings).push_back(std::move(message));
   }
   if (!obstacles.empty()) return fail(Code::unsupported, "{}", join(obstacles, "\n"));
-  return Candidate{location, std::move(config), std::move(versions), std::move(warnings)};
+  std::vector<config::Checksum> checksums = TRY(config::checksums(config));
+  return Candidate{std::move(source), std::move(config), std::move(versions), std::move(warnings),
+                   std::move(checksums)};
 }
 
 Result<LoadedVersion> Loader::load(const Candidate& candidate, std::int64_t version) const {
   const config::ModelConfig& config = candidate.config;
   const Settings settings = settings_for(config.backend);
   const config::CompletionOptions completion = TRY(completion_options(settings));
-  const std::filesystem::path& place = candidate.location.path;
+  const std::filesystem::path& place = candidate.source.location.path;
   const engine::ModelSource source{
       .name = config.name,
       .version = version,
-      .path =
-          is_lone_file(candidate.location) ? place : place / std::to_string(version) / config.model_filename,
+      .path = is_lone_file(candidate.source.location)
+                  ? place
+                  : place / std::to_string(version) / config.model_filename,
       .config_json = config::to_json(config),
       .settings_json =
           nlohmann::json(settings).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),

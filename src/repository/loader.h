@@ -1,21 +1,35 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "config/agents.h"
 #include "engine/engine.h"
 #include "repository/layout.h"
 #include "repository/options.h"
+#include "repository/survey.h"
 
 namespace despina::repository {
 
+class Upload;
+
+/// Where a model is read from.
+struct Source {
+  ModelLocation location;
+  Survey files;                            ///< As they were before anything was read.
+  std::optional<std::string> config_json;  ///< From a load request, in place of the folder's config.
+  std::shared_ptr<const Upload> upload;    ///< Keeps the folder, if a load request brought it.
+};
+
 /// A model whose config and folder have been read, ready for its versions to be loaded.
 struct Candidate {
-  ModelLocation location;
+  Source source;
   config::ModelConfig config;
   std::vector<std::int64_t> versions;
   std::vector<std::string> warnings;
+  std::vector<config::Checksum> checksums;
 };
 
 struct LoadedVersion {
@@ -33,7 +47,9 @@ class Loader {
   Loader(const Options& options, engine::Services services, int cores, Purpose purpose)
       : options_(options), services_(services), cores_(cores), purpose_(purpose) {}
 
-  Result<Candidate> read(const ModelLocation& location) const;
+  const Options& options() const { return options_; }
+
+  Result<Candidate> read(Source source) const;
   Result<LoadedVersion> load(const Candidate& candidate, std::int64_t version) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,10 +17,17 @@ using Settings = std::map<std::string, std::string>;
 enum class ControlMode { none, poll, on_request };
 
 struct Options {
-  ControlMode control_mode = ControlMode::none;  ///< `on_request` is what the flag calls "explicit".
   std::vector<std::filesystem::path> repositories;
   /// Models outside any repository: a model's folder, or one model file.
   std::vector<std::filesystem::path> lone_models;
+  bool namespacing = false;  ///< Each repository has names of its own.
+
+  ControlMode control_mode = ControlMode::none;     ///< `on_request` is what the flag calls "explicit".
+  Duration poll_period = std::chrono::seconds(15);  ///< Zero for never.
+  std::set<std::string> startup_models;             ///< For `on_request`; "*" is all of them.
+  bool allow_load_config = false;
+  bool allow_load_files = false;
+  std::size_t max_load_bytes = std::size_t{1} << 30;
 
   config::ReadOptions reading;
   bool auto_complete = true;
@@ -31,6 +39,9 @@ struct Options {
   std::uint64_t cache_limit = std::uint64_t{20} << 30;
   std::uint64_t memory_limit = usable_memory();
   int load_threads = 4;
+  int load_retries = 0;
+
+  bool polls() const { return control_mode == ControlMode::poll && poll_period > Duration::zero(); }
 };
 
 }  // namespace despina::repository

@@ -1,196 +1,124 @@
 #include "repository/repository.h"
 
-#include <atomic>
-#include <mutex>
-#include <ranges>
-#include <thread>
-#include <utility>
+#include <algorithm>
 
-#include "config/ensemble.h"
-#include "ensemble/assemble.h"
-#include "model/commons.h"
-#include "model/fresh_stats.h"
-#include "model/serve_engine.h"
+#include "repository/control.h"
+#include "repository/poller.h"
 
 namespace despina::repository {
-
-using telemetry::Level;
 
 Repository::Repository(Options options, telemetry::MetricsOptions metrics, model::Commons& commons,
                        engine::Services services)
     : options_(std::move(options)),
-      metrics_(metrics),
-      commons_(commons),
-      log_(services.log),
-      loader_(options_, services, commons.executor.cores(), Loader::Purpose::serve) {}
+      catalog_(services.log),
+      builder_(std::make_unique<Builder>(options_, std::move(metrics), commons, services)),
+      control_(std::make_unique<Control>(*builder_, catalog_, stop_.get_token())) {}
 
-void Repository::unload_all() {
-  for (const ModelPtr& model : std::exchange(load_order_, {}) | std::views::reverse) {
-    model->close();
-    log_.write(Level::info,
-               std::format("successfully unloaded '{}' version {}", model->config().name, model->version()));
-  }
-  const std::scoped_lock lock(mutex_);
-  entries_.clear();
-}
+Repository::~Repository() { unload_all(); }
 
-Result<> Repository::load_all(const std::stop_token& stop) {
-  const std::vector<ModelLocation> models = TRY(find_models(options_));
-  if (models.empty()) log_.write(Level::warning, no_models_advice);
-  for (const ModelLocation& location : models) publish(location.name, {});
+Result<> Repository::start(const std::stop_token& stop) {
+  const std::stop_callback pass_on(stop, [this] { stop_.request_stop(); });
+  const Listing listing = TRY(find_models(options_));
+  if (listing.empty()) builder_->log().write(telemetry::Level::warning, no_models_advice);
 
-  std::map<std::string, std::vector<config::StepModel>> steps;
-  for (const ModelLocation& location : models) {
-    if (const auto candidate = loader_.read(location))
-      steps[location.name] = config::step_models(candidate->config);
+  if (options_.control_mode == ControlMode::on_request) {
+    started_all_ = control_->start(listing);
+  } else if (options_.polls()) {
+    Poller poller(*builder_, catalog_);
+    started_all_ = TRY(poller.start(stop_.get_token()));
+    polling_ = std::jthread([this, poller = std::move(poller)] mutable { poller.run(stop_.get_token()); });
+  } else {
+    Readings readings;
+    for (const auto& [id, location] : listing)
+      readings.emplace(id, read_model(builder_->loader(), {location}));
+    started_all_ = roll_out(*builder_, catalog_, readings, stop_.get_token()).empty();
   }
-  // In waves, each of the models whose steps came before. What is left at the end is in a cycle.
-  for (std::vector<ModelLocation> left = models; !left.empty();) {
-    const auto waits = [&](const ModelLocation& location) {
-      return std::ranges::any_of(steps[location.name], [&](const config::StepModel& step) {
-        return std::ranges::contains(left, step.name, &ModelLocation::name);
-      });
-    };
-    std::vector<ModelLocation> wave;
-    std::vector<ModelLocation> later;
-    for (const ModelLocation& location : left) (waits(location) ? later : wave).push_back(location);
-    if (wave.empty()) wave.swap(later);
-    load_wave(wave, stop);
-    left = std::move(later);
-  }
+  catalog_.end_start_up();
   return {};
 }
 
-void Repository::load_wave(const std::vector<ModelLocation>& models, const std::stop_token& stop) {
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::jthread> loaders(std::min<std::size_t>(options_.load_threads, models.size()));
-  for (std::jthread& loader : loaders) {
-    loader = std::jthread([&] {
-      for (std::size_t index = next++; index < models.size() && !stop.stop_requested(); index = next++) {
-        load_model(models[index]);
-      }
-    });
+void Repository::wind_down(TimePoint deadline) {
+  stop_.request_stop();
+  // First all of them refuse new sequences, which a deadline that has passed does at once.
+  for (const TimePoint until : {Clock::now(), deadline}) {
+    for (const ModelPtr& model : ready_versions({})) model->finish_sequences({}, until);
   }
+  catalog_.wait_for_departures(deadline);  // Those that were replaced have sequences too.
 }
 
-void Repository::load_model(const ModelLocation& location) {
-  const std::string& name = location.name;
-  const auto reason_of = [](const Error& error) {
-    return std::format("{}: {}", to_string(error.code), error.message);
-  };
-  const auto candidate = loader_.read(location);
-  if (!candidate) {
-    log_.write(Level::error,
-               std::format("Poll failed for model directory '{}': {}", name, candidate.error().message));
-    return publish(name, {State::unavailable, reason_of(candidate.error())});
+void Repository::unload_all() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stop_.request_stop();
   }
-  for (const std::string& warning : candidate->warnings) log_.write(Level::warning, warning);
+  if (polling_.joinable()) polling_.join();
+  background_.wait();
+  control_->wait();
+  take_out(catalog_, ids_of(catalog_.standings()), Catalog::Absence::unloaded);
+  catalog_.wait_for_departures();
+}
 
-  Entry entry;
-  for (const std::int64_t version : candidate->versions) entry.versions[version] = nullptr;
-  publish(name, entry);
+Result<> Repository::load(const LoadRequest& request) {
+  TRY(check_control(options_, request));
+  return control_->load(request);
+}
 
-  for (auto& [version, model] : entry.versions) {
-    log_.write(Level::info, std::format("loading: {}:{}", name, version));
-    auto loaded = load_version(*candidate, version);
-    if (!loaded) {
-      entry.state = State::unavailable;
-      entry.reason = reason_of(loaded.error());
-      log_.write(Level::error,
-                 std::format("failed to load '{}' version {}: {}", name, version, entry.reason));
-      for (ModelPtr& sibling : std::views::values(entry.versions)) sibling = nullptr;
-      return publish(name, std::move(entry));
+Result<> Repository::unload(const std::string& name, bool with_steps) {
+  TRY(check_control(options_, name));
+  return control_->unload(name, with_steps);
+}
+
+Result<std::vector<IndexEntry>> Repository::index(bool only_ready) const {
+  const Result<Listing> listing = find_models(options_);
+  if (!listing) return fail(Code::unavailable, "a model repository cannot be read");
+
+  ByModel<std::vector<IndexEntry>> rows;
+  for (const auto& [id, versions] : catalog_.statuses(/*with_causes=*/false)) {
+    const auto is_unloaded = [](const VersionStatus& status) { return status.reason == "unloaded"; };
+    if (!listing->contains(id) && std::ranges::all_of(versions, is_unloaded)) continue;
+    for (const auto& [name, version, state, reason] : versions) {
+      rows[id].push_back(
+          {name, version ? std::to_string(*version) : "", std::string(to_string(state)), reason});
     }
-    model = *std::move(loaded);
   }
-  entry.state = State::ready;
-  publish(name, std::move(entry));
-  log_.write(Level::info, std::format("successfully loaded '{}'", name));
-}
-
-Result<ModelPtr> Repository::load_version(const Candidate& candidate, std::int64_t version) const {
-  const TimePoint started = Clock::now();
-  if (candidate.config.is_ensemble()) {
-    std::vector<ModelPtr> steps;
-    std::vector<const config::ModelConfig*> configs;
-    for (const config::StepModel& step : config::step_models(candidate.config)) {
-      const std::string context =
-          std::format("ensemble '{}' depends on '{}' which is not ready: ", candidate.config.name, step.name);
-      steps.push_back(TRY(find(step.name, step.version).transform_error(prefixed(context))));
-      configs.push_back(&steps.back()->config());
+  const std::string_view ready = to_string(State::ready);
+  for (const auto& [id, location] : *listing) {
+    std::vector<IndexEntry>& model = rows[id];
+    if (!location.namesake.empty() && !std::ranges::contains(model, ready, &IndexEntry::state)) {
+      model = {{id.name, "", std::string(to_string(State::unavailable)),
+                "model appears in two or more repositories"}};
     }
-    config::ModelConfig config = TRY(config::complete_ensemble(candidate.config, configs));
-    const auto stats = model::fresh_stats(config, metrics_);
-    return ensemble::assemble(
-        {.config = std::move(config), .version = version, .folder = candidate.location.path, .stats = stats},
-        std::move(steps), commons_);
+    if (model.empty()) model.push_back({id.name});
   }
-  auto [config, engine] = TRY(loader_.load(candidate, version));
-  const auto stats = model::fresh_stats(config, metrics_);
-  model::Identity identity{
-      .config = std::move(config), .version = version, .folder = candidate.location.path, .stats = stats};
-  ModelPtr model = TRY(model::serve_engine(std::move(identity), std::move(engine), commons_));
-  stats->record_load(Clock::now() - started);
-  return model;
+
+  std::vector entries(std::from_range, std::views::values(rows) | std::views::join);
+  if (only_ready) std::erase_if(entries, [&](const IndexEntry& entry) { return entry.state != ready; });
+  return entries;
 }
 
-void Repository::publish(const std::string& name, Entry entry) {
+Result<> Repository::in_background(std::move_only_function<void()> call, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (entry.state == State::ready) load_order_.append_range(std::views::values(entry.versions));
-  entries_[name] = std::move(entry);
-}
-
-Result<ModelPtr> Repository::find(std::string_view name, std::optional<std::int64_t> version) const {
-  const auto unknown = [&](Code code, const std::string& why) {
-    return fail(code, "Request for unknown model: '{}' {}", name, why);
-  };
-  const std::shared_lock lock(mutex_);
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) return unknown(Code::not_found, "is not found");
-  const Entry& entry = found->second;
-  if (entry.state == State::loading) return fail(Code::unavailable, "model '{}' is still loading", name);
-
-  // The reason for a failure names the server's files, so it stays in the log.
-  if (entry.versions.empty()) return unknown(Code::not_found, "is not found: it failed to load");
-  if (!version) {
-    if (entry.state == State::ready) return entry.versions.rbegin()->second;
-    return unknown(Code::not_found, "has no available versions");
+  if (stop_.stop_requested()) return shutting_down();
+  const std::size_t max_bytes = options_.memory_limit / 4;
+  if (background_calls_ == max_background_calls ||
+      (background_calls_ > 0 && background_bytes_ + bytes > max_bytes)) {
+    return fail(Code::unavailable, "the repository has {} calls or {} bytes in hand already; try again later",
+                max_background_calls, max_bytes);
   }
-  const auto chosen = entry.versions.find(*version);
-  if (chosen == entry.versions.end()) {
-    return unknown(Code::not_found, std::format("version {} is not found", *version));
-  }
-  if (entry.state == State::ready) return chosen->second;
-  return unknown(Code::unavailable, std::format("version {} is not at ready state", *version));
-}
-
-std::vector<ModelPtr> Repository::ready_versions(std::string_view name) const {
-  const std::shared_lock lock(mutex_);
-  const auto [first, last] =
-      name.empty() ? std::pair(entries_.begin(), entries_.end()) : entries_.equal_range(name);
-  std::vector<ModelPtr> models;
-  for (const Entry& entry : std::ranges::subrange(first, last) | std::views::values) {
-    if (entry.state == State::ready) models.append_range(std::views::values(entry.versions));
-  }
-  return models;
+  const Tasks::Task unstarted = background_.start([this, call = std::move(call), bytes] mutable {
+    call();
+    const std::scoped_lock counting(mutex_);
+    --background_calls_;
+    background_bytes_ -= bytes;
+  });
+  if (unstarted) return fail(Code::unavailable, "the system has no thread to spare; try again later");
+  ++background_calls_;
+  background_bytes_ += bytes;
+  return {};
 }
 
 std::vector<VersionStatus> Repository::statuses() const {
-  const std::shared_lock lock(mutex_);
-  std::vector<VersionStatus> all;
-  for (const auto& [name, entry] : entries_) {
-    if (entry.versions.empty()) all.push_back({name, std::nullopt, entry.state, entry.reason});
-    for (const std::int64_t version : std::views::keys(entry.versions)) {
-      all.push_back({name, version, entry.state, entry.reason});
-    }
-  }
-  return all;
-}
-
-bool Repository::all_ready() const {
-  const std::shared_lock lock(mutex_);
-  return std::ranges::all_of(std::views::values(entries_),
-                             [](const Entry& entry) { return entry.state == State::ready; });
+  return {std::from_range, catalog_.statuses(/*with_causes=*/true) | std::views::values | std::views::join};
 }
 
 }  // namespace despina::repository

@@ -1,76 +1,96 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
-#include <shared_mutex>
 #include <stop_token>
 #include <string>
+#include <thread>
 #include <vector>
 
-#include "model/model.h"
-#include "repository/loader.h"
+#include "engine/engine.h"
+#include "repository/catalog.h"
+#include "repository/layout.h"
+#include "repository/load_request.h"
 #include "telemetry/metrics_options.h"
 
 namespace despina::repository {
 
-using model::ModelPtr;
+class Builder;
+class Control;
 
-enum class State { loading, ready, unavailable };
-
-struct VersionStatus {
-  std::string model;
-  std::optional<std::int64_t> version;  ///< None if the model failed before any version was chosen.
-  State state = State::loading;
-  std::string reason;  ///< Why it is unavailable.
+/// A row of the repository index. What is not known of a model is empty.
+struct IndexEntry {
+  std::string name;
+  std::string version;
+  std::string state;
+  std::string reason;
 };
 
-/// The models that the server knows, and the state of each version. Safe to call from any thread.
+/// The models that the server knows, and the ways in which they come and go. Safe to call from any thread.
 class Repository {
  public:
+  static constexpr std::size_t max_background_calls = 1024;
+
   Repository(Options options, telemetry::MetricsOptions metrics, model::Commons& commons,
              engine::Services services);
-  ~Repository() { unload_all(); }
+  ~Repository();
 
-  /// Loads every model, several at once; each serves as soon as it is in. Fails only if the models cannot
-  /// be listed: how each one fared is in `statuses`. After `stop`, no further load begins.
-  Result<> load_all(const std::stop_token& stop);
+  /// Loads the models of the start-up, several at once, and then begins to poll if it is to. Fails only if
+  /// the models cannot be listed: how each one fared is in `statuses`. After `stop`, no further load begins.
+  Result<> start(const std::stop_token& stop);
 
-  /// Waits for the requests that the models have accepted.
+  /// Whether every model of the start-up loaded.
+  bool started_all() const { return started_all_; }
+
+  /// From now on no load and no sequence begins, and calls that wait for their turn fail. Returns once the
+  /// open sequences have ended, or at `deadline`.
+  void wind_down(TimePoint deadline);
+
+  /// Begins nothing more, and waits for the calls in hand and for the requests that the models have accepted.
   void unload_all();
 
-  /// The version asked for, or else the highest that is ready.
-  Result<ModelPtr> find(std::string_view name, std::optional<std::int64_t> version) const;
+  // These three block, and so are not for a network loop or a worker.
+
+  /// Returns once the model and its steps serve. If it fails, what served before still does.
+  Result<> load(const LoadRequest& request);
+
+  /// Returns once the model takes no more requests. `with_steps` unloads those that were loaded only for it.
+  Result<> unload(const std::string& name, bool with_steps);
+
+  /// Its reasons do not quote the server's files.
+  Result<std::vector<IndexEntry>> index(bool only_ready) const;
+
+  /// Runs one of those calls on a thread of its own, unless this fails. `bytes` is what it holds meanwhile.
+  Result<> in_background(std::move_only_function<void()> call, std::size_t bytes = 0);
+
+  /// The version asked for, or else the highest that is ready. Do not keep it: that would hold up its unload.
+  Result<ModelPtr> find(std::string_view name, std::optional<std::int64_t> version) const {
+    return catalog_.find(name, version);
+  }
 
   /// The ready versions of one model, or of all if `name` is empty, by name and then by version.
-  std::vector<ModelPtr> ready_versions(std::string_view name) const;
+  std::vector<ModelPtr> ready_versions(std::string_view name) const { return catalog_.ready_versions(name); }
 
   std::vector<VersionStatus> statuses() const;
 
-  /// Whether every version that was chosen is ready, and every model had one to choose.
-  bool all_ready() const;
+  /// Whether every model either serves or was unloaded.
+  bool is_ready() const { return catalog_.all_ready(); }
 
  private:
-  struct Entry {
-    State state = State::loading;
-    std::string reason;
-    std::map<std::int64_t, ModelPtr> versions;  ///< Null unless `state` is ready: all of them load or none.
-  };
-
-  void load_wave(const std::vector<ModelLocation>& models, const std::stop_token& stop);
-  void load_model(const ModelLocation& location);
-  Result<ModelPtr> load_version(const Candidate& candidate, std::int64_t version) const;
-  void publish(const std::string& name, Entry entry);
-
   const Options options_;
-  const telemetry::MetricsOptions metrics_;
-  model::Commons& commons_;
-  const telemetry::Logger& log_;
-  const Loader loader_;
+  std::stop_source stop_;
+  std::atomic<bool> started_all_ = false;
+  Catalog catalog_;
+  const std::unique_ptr<Builder> builder_;
+  const std::unique_ptr<Control> control_;
+  std::jthread polling_;
 
-  mutable std::shared_mutex mutex_;
-  std::vector<ModelPtr> load_order_;
-  std::map<std::string, Entry, std::less<>> entries_;  // Guarded by `mutex_`.
+  std::mutex mutex_;  // Guards the two counts, and keeps calls from starting once `unload_all` waits.
+  std::size_t background_calls_ = 0;
+  std::size_t background_bytes_ = 0;
+  Tasks background_;
 };
 
 }  // namespace despina::repository

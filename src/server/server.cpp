@@ -47,13 +47,13 @@ Server::~Server() = default;
 
 void Server::begin_shutdown(TimePoint deadline) {
   shutting_down_ = true;
-  for (const ModelPtr& model : repository_.ready_versions({})) model->finish_sequences({}, deadline);
+  repository_.wind_down(deadline);
 }
 
 Result<> Server::load_models(const std::stop_token& stop) {
-  TRY(repository_.load_all(stop));
-  loaded_ = true;
-  return {};
+  Result<> started = repository_.start(stop);
+  (started ? loaded_ : failed_to_start_) = true;
+  return started;
 }
 
 void Server::submit(std::span<RequestPtr> requests, CallerThread thread) {
@@ -71,7 +71,7 @@ void Server::submit(std::span<RequestPtr> requests, CallerThread thread) {
 }
 
 bool Server::is_ready() const {
-  return loaded_ && !shutting_down_ && (!options_.strict_readiness || repository_.all_ready());
+  return loaded_ && !shutting_down_ && (!options_.strict_readiness || repository_.is_ready());
 }
 
 Result<ModelPtr> Server::find(ModelRef model) const {

@@ -72,6 +72,8 @@ class Server final : public Dispatcher {
   repository::Repository& repository() { return repository_; }
   const repository::Repository& repository() const { return repository_; }
 
+  /// False only if the repositories could not be listed at the start.
+  bool is_live() const { return !failed_to_start_; }
   bool is_ready() const;
   Result<repository::ModelPtr> find(ModelRef model) const;
   Result<ModelMetadata> metadata(ModelRef model) const;
@@ -83,6 +85,7 @@ class Server final : public Dispatcher {
   SharedMemory shared_memory_;
   telemetry::MachineGauges machine_;
   std::atomic<bool> loaded_ = false;
+  std::atomic<bool> failed_to_start_ = false;
   std::atomic<bool> shutting_down_ = false;
   std::unique_ptr<model::Commons> commons_;
   repository::Repository repository_;  // Last, so that the models drain while all else still stands.

@@ -1,0 +1,78 @@
+#include "repository/builder.h"
+
+#include "config/ensemble.h"
+#include "ensemble/assemble.h"
+#include "model/commons.h"
+#include "model/fresh_stats.h"
+#include "model/serve_engine.h"
+
+namespace despina::repository {
+
+using telemetry::Level;
+
+Builder::Builder(const Options& options, telemetry::MetricsOptions metrics, model::Commons& commons,
+                 engine::Services services)
+    : options_(options),
+      metrics_(std::move(metrics)),
+      commons_(commons),
+      log_(services.log),
+      loader_(options, services, commons.executor.cores(), Loader::Purpose::serve) {}
+
+Result<Copy> Builder::load(const Candidate& candidate, std::int64_t version, const Stats& stats,
+                           const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  turn_ended_.wait(lock, stop, [this] { return loading_ < options_.load_threads; });
+  if (stop.stop_requested()) return shutting_down();
+  ++loading_;
+  lock.unlock();
+
+  const auto attempt = [&] { return within_memory([&] { return load_once(candidate, version, stats); }); };
+  Result<ModelPtr> model = attempt();
+  for (int retry = 0; !model && retry < options_.load_retries && !stop.stop_requested(); ++retry) {
+    log_.write(Level::warning, std::format("trying '{}' version {} again after: {}", candidate.config.name,
+                                           version, model.error().message));
+    model = attempt();
+  }
+
+  lock.lock();
+  --loading_;
+  turn_ended_.notify_all();
+  return Copy(TRY(std::move(model)), candidate.source.upload);
+}
+
+Result<ModelPtr> Builder::load_once(const Candidate& candidate, std::int64_t version,
+                                    const Stats& stats) const {
+  log_.write(Level::info, std::format("loading: {}:{}", candidate.config.name, version));
+  const TimePoint started = Clock::now();
+  auto [config, engine] = TRY(loader_.load(candidate, version));
+  ModelPtr model = TRY(model::serve_engine(identity(candidate, std::move(config), version, stats),
+                                           std::move(engine), commons_));
+  model->stats()->record_load(Clock::now() - started);
+  return model;
+}
+
+Result<Copy> Builder::assemble(const Candidate& candidate, std::int64_t version, const Stats& stats,
+                               std::vector<ModelPtr> steps) const {
+  log_.write(Level::info, std::format("loading: {}:{}", candidate.config.name, version));
+  const TimePoint started = Clock::now();
+  std::vector<const config::ModelConfig*> configs;
+  for (const ModelPtr& step : steps) configs.push_back(&step->config());
+  config::ModelConfig config = TRY(config::complete_ensemble(candidate.config, configs));
+  ModelPtr model = TRY(
+      ensemble::assemble(identity(candidate, std::move(config), version, stats), std::move(steps), commons_));
+  model->stats()->record_load(Clock::now() - started);
+  return Copy(std::move(model), candidate.source.upload);
+}
+
+model::Identity Builder::identity(const Candidate& candidate, config::ModelConfig completed,
+                                  std::int64_t version, Stats stats) const {
+  if (!stats) stats = model::fresh_stats(completed, metrics_);
+  const ModelLocation& location = candidate.source.location;
+  return {.config = std::move(completed),
+          .version = version,
+          .name_space = location.id.name_space,
+          .folder = location.path,
+          .stats = std::move(stats)};
+}
+
+}  // namespace despina::repository

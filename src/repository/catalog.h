@@ -1,0 +1,155 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <memory>
+#include <optional>
+#include <shared_mutex>
+#include <stop_token>
+#include <vector>
+
+#include "model/model.h"
+#include "repository/model_id.h"
+#include "repository/tasks.h"
+#include "telemetry/logger.h"
+
+namespace despina::repository {
+
+using model::ModelPtr;
+
+struct Candidate;
+using CandidatePtr = std::shared_ptr<const Candidate>;
+
+enum class State { loading, ready, unloading, unavailable };
+
+std::string_view to_string(State state);
+
+struct VersionStatus {
+  std::string model;
+  std::optional<std::int64_t> version;  ///< None if the model failed before any version was chosen.
+  State state = State::loading;
+  std::string reason;  ///< Why it is unavailable.
+};
+
+/// One loaded copy of a version. Its users get `lease`, which shows when the last of them has let go.
+struct Copy {
+  Copy(ModelPtr loaded, std::shared_ptr<const void> files);
+
+  std::shared_ptr<const void> keeps_files;
+  ModelPtr model;
+  ModelPtr lease;
+  std::future<void> released;
+  bool has_heir = false;  ///< Another copy passes the rest of its sequences on to it.
+};
+
+struct Failure {
+  enum class Kind {
+    broken,      ///< The only kind that keeps the server from being ready.
+    unreadable,  ///< Its name is ambiguous, or its config does not parse.
+    unwired,     ///< An ensemble lacks a step, or the two do not fit.
+  };
+
+  Error error;
+  Kind kind = Kind::broken;
+  std::optional<std::int64_t> version;  ///< If it was one version's.
+  bool bystander = false;               ///< It is an ensemble that was rebuilt only because of its steps.
+};
+
+/// A model that should be serving.
+struct Standing {
+  CandidatePtr candidate;  ///< What serves, or what an ensemble is to be once it has its steps.
+  ModelIds holds;          ///< The steps that it runs on.
+  bool serving = false;
+  bool named = false;              ///< It was asked for itself, and not only as a step.
+  std::optional<Failure> failure;  ///< Of its last load.
+};
+
+/// What a model is to serve from now on: the candidate's versions. Those with no fresh copy keep theirs.
+struct Replacement {
+  ModelId id;
+  CandidatePtr candidate;
+  ModelIds holds;
+  std::map<std::int64_t, Copy> fresh;
+  std::set<std::int64_t> inherited;  ///< The serving versions whose open sequences a fresh copy passes on.
+};
+
+/// The state of each version, and the copies that serve. A copy that leaves is closed, on a thread of its
+/// own, once nobody can send it a request any more.
+///
+/// Threads: safe to call from any thread. Changes to related models must not overlap.
+class Catalog {
+ public:
+  explicit Catalog(const telemetry::Logger& log) : log_(log) {}
+
+  /// The version asked for, or else the highest that is ready. Do not keep it: its copy stays for as long.
+  Result<ModelPtr> find(std::string_view name, std::optional<std::int64_t> version) const;
+  Result<ModelPtr> find(const ModelId& id, std::optional<std::int64_t> version) const;
+
+  /// The ready versions of one model, or of all if `name` is empty, by name and then by version.
+  std::vector<ModelPtr> ready_versions(std::string_view name) const;
+
+  /// With `with_causes`, reasons quote the server's files.
+  ByModel<std::vector<VersionStatus>> statuses(bool with_causes) const;
+
+  /// Whether no model is broken, or on its way in or out. One that serves some version is none of those.
+  bool all_ready() const;
+
+  ByModel<Standing> standings() const;
+
+  /// Until this, a caller is told to wait for a model that is loading.
+  void end_start_up() { starting_ = false; }
+
+  /// The model should be serving. `candidate` is null if it could not be read.
+  void want(const ModelId& id, const CandidatePtr& candidate, bool named);
+  void mark_loading(const ModelId& id, std::span<const std::int64_t> versions);
+
+  /// What serves of the model stays.
+  void mark_failed(const ModelId& id, const Failure& failure);
+
+  /// All at one moment. Steps come before their ensembles.
+  void publish(std::vector<Replacement> replacements);
+
+  enum class Absence {
+    until_steps_return,
+    unloaded,
+    removed,  ///< Its folder has gone, and its failures go with it.
+  };
+
+  /// Withdraw ensembles before their steps.
+  void withdraw(const ModelId& id, Absence absence);
+
+  /// Until every copy that has left is closed, or until `deadline`.
+  void wait_for_departures(std::optional<TimePoint> deadline = {}) { departures_.wait(deadline); }
+
+ private:
+  struct Version {
+    State state = State::loading;
+    std::optional<Error> failure;
+    std::optional<Copy> copy;               ///< While it is ready.
+    const model::Model* leaving = nullptr;  ///< While it is unloading.
+  };
+
+  struct Entry {
+    Standing standing;
+    bool wanted = false;
+    ModelPtr latest;  ///< The lease of the highest version that is ready.
+    std::map<std::int64_t, Version> versions;
+    std::stop_source unloaded;  ///< Ends the wait of replaced copies for their sequences.
+  };
+
+  Result<ModelPtr> choose(std::string_view name, const Entry* entry,
+                          std::optional<std::int64_t> version) const;
+  Tasks::Task retire(const ModelId& id, const Entry& entry, Version& version);
+  void start(std::vector<Tasks::Task> departures);
+  void depart(const ModelId& id, Copy copy, const std::stop_token& unloaded);
+
+  const telemetry::Logger& log_;
+  std::atomic<bool> starting_ = true;
+
+  mutable std::shared_mutex mutex_;
+  ByModel<Entry> entries_;  // Guarded by `mutex_`.
+
+  Tasks departures_;
+};
+
+}  // namespace despina::repository

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "repository/loader.h"
+
+namespace despina::repository {
+
+/// The `checksum` repository agent: fails unless each file that the config lists has its digest.
+Result<> verify_checksums(const Candidate& candidate);
+
+}  // namespace despina::repository

@@ -1,0 +1,153 @@
+#include "repository/control.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "repository/upload.h"
+
+namespace despina::repository {
+namespace {
+
+std::unexpected<Error> cannot_read(std::string_view name, Code code, std::string_view cause) {
+  return fail(code, "failed to load '{}', failed to poll from model repository: {}", name, cause);
+}
+
+std::unexpected<Error> no_folder(std::string_view name) {
+  return cannot_read(name, Code::not_found, "no repository has a folder of that name");
+}
+
+std::unexpected<Error> as_answer(std::string_view name, const Failure& failure) {
+  const auto& [code, cause] = failure.error;
+  if (failure.kind == Failure::Kind::unreadable) return cannot_read(name, Code::invalid_argument, cause);
+  if (!failure.version) return fail(Code::invalid_argument, "load failed for model '{}': {}", name, cause);
+  return fail(Code::invalid_argument,
+              "load failed for model '{}': version {} is at UNAVAILABLE state: {}: {};", name,
+              *failure.version, to_string(code), cause);
+}
+
+bool came_with_request(const Standing& standing) {
+  return standing.candidate && standing.candidate->source.config_json;
+}
+
+Result<Sources> sources_for(const LoadRequest& request, const Listing& listing) {
+  Sources sources;
+  for (const auto& [id, location] : named(listing, request.model)) {
+    sources.emplace(id, Source{.location = location, .config_json = request.config});
+  }
+  if (!request.files.empty()) {
+    if (sources.empty()) sources[{request.model}].config_json = request.config;
+    const auto upload = TRY(Upload::write(request.model, request.files));
+    for (auto& [id, source] : sources) {
+      source.location = {id, upload->folder()};
+      source.upload = upload;
+    }
+  }
+  if (sources.empty()) return no_folder(request.model);
+  return sources;
+}
+
+}  // namespace
+
+bool Control::start(const Listing& listing) {
+  const Options& options = builder_.options();
+  Sources sources;
+  for (const auto& [id, location] : listing) {
+    const bool is_lone = std::ranges::contains(options.lone_models, location.path, with_own_name);
+    if (is_lone || options.startup_models.contains("*") || options.startup_models.contains(id.name)) {
+      sources.emplace(id, Source{location});
+    }
+  }
+  bool found_all = true;
+  for (const std::string& name : options.startup_models) {
+    if (name == "*" || !named(listing, name).empty()) continue;
+    builder_.log().write(telemetry::Level::error, no_folder(name).error().message);
+    found_all = false;
+  }
+  const Result<Failures> failures = load(sources, listing);
+  return found_all && failures && failures->empty();
+}
+
+Result<> Control::load(const LoadRequest& request) {
+  const Listing listing = TRY(find_models(builder_.options()));
+  Sources sources = TRY(sources_for(request, listing));
+  const ModelIds asked = ids_of(sources);
+  Failures failures = TRY(load(sources, listing));
+
+  // An ensemble that the model no longer fits may have been edited to suit it.
+  if (Sources edited = edited_ensembles(failures, listing); !edited.empty()) {
+    sources.merge(edited);
+    failures = TRY(load(sources, listing));
+  }
+
+  if (!failures.empty() && stop_.stop_requested()) return shutting_down();
+  for (const ModelId& id : asked) {
+    if (failures.contains(id)) return as_answer(id.name, failures.at(id));
+  }
+  return {};
+}
+
+Result<> Control::unload(const std::string& name, bool with_steps) {
+  Claims::Claim claim(claims_);
+  for (Claims::Names needed{name}; claim.widen(needed, stop_);) {
+    const ByModel<Standing> standings = catalog_.standings();
+    const ModelIds models(std::from_range, std::views::keys(named(standings, name)));
+    needed = names_related_to(models, {});
+    if (!claim.covers(needed)) continue;
+    take_out(catalog_, models, Catalog::Absence::unloaded, with_steps);
+    return {};
+  }
+  return shutting_down();
+}
+
+// Which models are related shows only once they have been read, and what was read before a wait may be stale.
+Result<Failures> Control::load(const Sources& sources, const Listing& listing) {
+  Claims::Claim claim(claims_);
+  for (Claims::Names needed = names_related_to(ids_of(sources), {}); claim.widen(needed, stop_);) {
+    const Readings readings = read_with_steps(sources, listing);
+    needed = names_related_to(ids_of(readings), readings);
+    if (claim.covers(needed)) return roll_out(builder_, catalog_, readings, stop_);
+  }
+  return shutting_down();
+}
+
+Readings Control::read_with_steps(const Sources& sources, const Listing& listing) const {
+  const ByModel<Standing> standings = catalog_.standings();
+  Readings readings;
+  std::vector<ModelId> open;
+  const auto read = [&](const ModelId& id, const Source& source, bool named) {
+    Reading& reading = readings[id] = survey_and_read(builder_.loader(), source);
+    reading.named = named;
+    open.push_back(id);
+  };
+  for (const auto& [id, source] : sources) read(id, source, true);
+
+  while (!open.empty()) {
+    const ModelId ensemble = open.back();
+    open.pop_back();
+    for (const ModelLocation* step : step_locations(ensemble, readings.at(ensemble), listing)) {
+      const bool stays = standings.contains(step->id) && came_with_request(standings.at(step->id));
+      if (!stays && !readings.contains(step->id)) read(step->id, {*step}, false);
+    }
+  }
+  return readings;
+}
+
+Sources Control::edited_ensembles(const Failures& failures, const Listing& listing) const {
+  Sources edited;
+  for (const auto& [id, standing] : catalog_.standings()) {
+    const bool is_in_the_way = failures.contains(id) && failures.at(id).bystander && standing.serving;
+    if (!is_in_the_way || came_with_request(standing) || !listing.contains(id)) continue;
+    const Source source{listing.at(id)};
+    const auto candidate = survey_and_read(builder_.loader(), source).candidate;
+    if (candidate && !is_up_to_date(**candidate, standing)) edited.emplace(id, source);
+  }
+  return edited;
+}
+
+Claims::Names Control::names_related_to(const ModelIds& models, const Readings& readings) const {
+  Claims::Names names;
+  for (const ModelId& id : related(graph_of(catalog_.standings(), readings), models)) names.insert(id.name);
+  return names;
+}
+
+}  // namespace despina::repository

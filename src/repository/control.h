@@ -1,0 +1,38 @@
+#pragma once
+
+#include "repository/claims.h"
+#include "repository/load_request.h"
+#include "repository/rollout.h"
+
+namespace despina::repository {
+
+using Sources = ByModel<Source>;
+
+/// Loads and unloads models by name. Safe to call from any thread: calls on related models take turns.
+class Control {
+ public:
+  Control(Builder& builder, Catalog& catalog, std::stop_token stop)
+      : builder_(builder), catalog_(catalog), stop_(std::move(stop)) {}
+
+  /// Loads `startup_models` and the lone models. Gives whether all of them loaded.
+  bool start(const Listing& listing);
+
+  Result<> load(const LoadRequest& request);
+  Result<> unload(const std::string& name, bool with_steps);
+
+  /// Until the calls in hand have ended. Requires: `stop` has come.
+  void wait() { claims_.wait(); }
+
+ private:
+  Result<Failures> load(const Sources& sources, const Listing& listing);
+  Readings read_with_steps(const Sources& sources, const Listing& listing) const;
+  Sources edited_ensembles(const Failures& failures, const Listing& listing) const;
+  Claims::Names names_related_to(const ModelIds& models, const Readings& readings) const;
+
+  Builder& builder_;
+  Catalog& catalog_;
+  const std::stop_token stop_;
+  Claims claims_;
+};
+
+}  // namespace despina::repository
