@@ -51,8 +51,9 @@ class Declarations {
 
   void check_step(const Node& step, const ModelConfig& model) {
     for (const Wiring::Binding& input : step.inputs) {
-      if (const auto read = mapped(step, model, "input", input, model.inputs))
+      if (const auto read = mapped(step, model, "input", input, model.inputs)) {
         check_read(input.tensor, *read);
+      }
     }
     for (const Wiring::Binding& output : step.outputs) {
       written_[output.tensor] = mapped(step, model, "output", output, model.outputs);
@@ -125,8 +126,9 @@ class Declarations {
   void check_condition(const Node& step, const ModelConfig& model, std::size_t tensor) const {
     const std::optional<Declaration>& written = written_[tensor];
     const auto is_wide = [](std::int64_t size) { return size > 1; };
-    if (!written || (written->type == DataType::boolean && std::ranges::none_of(written->dims, is_wide)))
+    if (!written || (written->type == DataType::boolean && std::ranges::none_of(written->dims, is_wide))) {
       return;
+    }
     review_.problems.add(step_place(step.index),
                          "the condition '{}' of step '{}' is {}; make it TYPE_BOOL with dims [1]",
                          wiring_.tensors[tensor], model.name, written->describe());
@@ -141,8 +143,9 @@ class Declarations {
 void check_batch_sizes(const Review& review, Steps steps) {
   const int needed = review.config.max_batch_size();
   for (const auto& [index, model] : numbered(steps)) {
-    if (model->max_batch_size == 0 || model->max_batch_size >= needed || model->implied.max_batch_size)
+    if (model->max_batch_size == 0 || model->max_batch_size >= needed || model->implied.max_batch_size) {
       continue;
+    }
     review.problems.add(
         step_place(index),
         "the ensemble has max_batch_size {}, but step '{}' only {}; lower the one or raise the "

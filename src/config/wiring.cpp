@@ -106,10 +106,10 @@ std::vector<Node> in_running_order(std::vector<Node> nodes, std::size_t tensor_c
 }  // namespace
 
 std::vector<std::size_t> Node::reads() const {
-  std::vector<std::size_t> tensors;
-  for (const Binding& input : inputs) tensors.push_back(input.tensor);
-  for (const Condition& condition : conditions) tensors.push_back(condition.tensor);
-  return tensors;
+  std::vector<std::size_t> read;
+  for (const Binding& input : inputs) read.push_back(input.tensor);
+  for (const Condition& condition : conditions) read.push_back(condition.tensor);
+  return read;
 }
 
 bool names_step(const pb::DespinaSettings::Condition& condition, const pb::ModelEnsembling::Step& step) {

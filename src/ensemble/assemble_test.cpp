@@ -151,13 +151,15 @@ TEST_F(TwoInARow, SequencesKeepTheirOrderUnderManyThreadsAndClosingWaitsForThem)
   constexpr std::size_t count = 20'000;  // A line this long would overflow the stack of a recursion.
   constexpr std::size_t threads = 4;
   first->holds = true;
-  for (std::size_t index = 0; index < count; ++index)
+  for (std::size_t index = 0; index < count; ++index) {
     submit(*ensemble, request(std::to_string(index), 1 + (index % 2)));
+  }
   std::vector<std::jthread> workers;
   for (std::size_t worker = 0; worker < threads; ++worker) {
     workers.emplace_back([&, worker] {
-      for (std::size_t index = worker; index < count; index += threads)
+      for (std::size_t index = worker; index < count; index += threads) {
         first->answer(first->held[count - 1 - index]);
+      }
     });
   }
   ensemble->close();

@@ -25,10 +25,10 @@ Tensor as_read_by(const Graph::Edge& edge, Tensor tensor) {
 Flow::Flow(const Graph& graph, const Request& request)
     : graph_(graph), request_(request), nodes_(graph.nodes.size()), edges_(graph.edges.size()) {
   mark_needed();
-  boost::container::small_vector<Tensor, 4> inputs(request.inputs.begin(), request.inputs.end());
-  write(0, inputs, {}, {});
+  write(0, request.inputs, {}, {});
 }
 
+// Backwards from the response. A node that is not needed stays spent.
 void Flow::mark_needed() {
   const auto is_wanted = [&](const std::string& output) {
     return request_.outputs.empty() ||
@@ -107,7 +107,7 @@ Result<> Flow::start_step(std::size_t node, Driver& driver) {
     if (!part_on(edge).rows.is_all()) call.rows_ = TRY(intersect(call.rows_, part_on(edge).rows));
   }
   if (call.rows_.is_none()) {
-    call.responses_.emplace_back();
+    call.responses_.emplace_back();  // A skipped call answers at once, with nothing.
     return {};
   }
 
@@ -118,7 +118,7 @@ Result<> Flow::start_step(std::size_t node, Driver& driver) {
     if (!call.rows_.is_all()) TRY(keep_rows(part, call.rows_));
     if (part.tensor) inputs.push_back(as_read_by(graph_.edges[edge], *std::move(part.tensor)));
   }
-  driver.call_step(node, call, std::move(inputs), call.lineage_.position(request_.sequence));
+  driver.call_step(node, call, std::move(inputs), call.lineage_.position(request_));
   ++open_calls_;
   return {};
 }
@@ -133,8 +133,9 @@ Result<> Flow::start_fallback(std::size_t node) {
   Part whole = TRY(fill_in(std::move(first.part), std::move(second.part)));
   call.rows_ = std::move(whole.rows);
   Response response;
-  if (whole.tensor)
+  if (whole.tensor) {
     response.outputs.emplace_back(*std::move(whole.tensor)).name = graph_.nodes[node].outlets[0].name;
+  }
   call.responses_.push_back(std::move(response));
   return {};
 }
@@ -148,7 +149,7 @@ void Flow::pass_on_responses(std::size_t node) {
 
     const bool is_bare_end = graph_.nodes[node].decoupled && response.last && response.outputs.empty();
     if (!is_bare_end) {
-      auto lineage = call.lineage_.after(response, request_.sequence);
+      auto lineage = call.lineage_.after(response, request_);
       if (!lineage) return break_off(node, std::move(lineage).error());
       write(node, response.outputs, call.rows_, *lineage);
     }
@@ -161,14 +162,15 @@ void Flow::pass_on_responses(std::size_t node) {
 }
 
 // An output that is not among `tensors` travels all the same, as one that was left out.
-void Flow::write(std::size_t node, std::span<Tensor> tensors, const Rows& rows, const Lineage& lineage) {
+void Flow::write(std::size_t node, std::span<const Tensor> tensors, const Rows& rows,
+                 const Lineage& lineage) {
   for (const Graph::Outlet& outlet : graph_.nodes[node].outlets) {
     const auto tensor = std::ranges::find(tensors, outlet.name, &Tensor::name);
     for (const std::size_t edge : outlet.edges) {
       if (!edges_[edge].needed) continue;
       Part& part = edges_[edge].tokens.emplace_back(Part{.rows = rows}, lineage).part;
-      if (tensor != tensors.end())
-        part.tensor.emplace(outlet.tensor, tensor->type, tensor->shape, tensor->data);
+      if (tensor == tensors.end()) continue;
+      part.tensor.emplace(outlet.tensor, tensor->type, tensor->shape, tensor->data);
     }
   }
 }
@@ -189,8 +191,9 @@ Response Flow::next_answer() {
     if (!token.part.tensor) continue;
     response.outputs.push_back(as_read_by(graph_.edges[edge], *std::move(token.part.tensor)));
   }
-  if (!response.outputs.empty())
-    response.parameters = sequence_parameters(lineage.position(request_.sequence));
+  if (!response.outputs.empty()) {
+    response.parameters = sequence_parameters(lineage.position(request_));
+  }
   response.unread = std::move(lineage.unread);
   return response;
 }

@@ -87,7 +87,7 @@ class Flow {
   Result<> start_step(std::size_t node, Driver& driver);
   Result<> start_fallback(std::size_t node);
   void pass_on_responses(std::size_t node);
-  void write(std::size_t node, std::span<Tensor> tensors, const Rows& rows, const Lineage& lineage);
+  void write(std::size_t node, std::span<const Tensor> tensors, const Rows& rows, const Lineage& lineage);
   void break_off(std::size_t node, Error error);
   Response next_answer();
   void stop();

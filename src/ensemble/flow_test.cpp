@@ -97,11 +97,12 @@ struct Example {
   std::string text() const {
     std::string text =
         "platform: 'ensemble' max_batch_size: 8 input { name: 'v0' data_type: TYPE_INT32 dims: 1 }\n";
-    for (const int output : outputs)
+    for (const int output : outputs) {
       text += std::format("output {{ name: 'v{}' data_type: TYPE_INT32 dims: 1 }}\n", output);
+    }
     std::string settings;
     text += std::format("ensemble_scheduling {{ max_inflight_requests: {}\n", limit);
-    for (int index = std::ssize(steps) - 1; index > 0; --index) {
+    for (int index = static_cast<int>(steps.size()) - 1; index > 0; --index) {
       const Step& step = steps[index];
       text += std::format("step {{ model_name: 's{0}' output_map {{ key: 'v' value: 'v{0}' }}", index);
       if (std::ranges::any_of(steps, [&](const Step& other) { return other.conditions.contains(index); })) {
@@ -115,8 +116,9 @@ struct Example {
         settings +=
             std::format("condition {{ step: 's{}' {}: 'c{}' }}\n", index, wanted ? "when" : "unless", source);
       }
-      if (step.fallback)
+      if (step.fallback) {
         settings += std::format("fallback {{ tensor: 'v{}' use: 'v{}' }}\n", index, *step.fallback);
+      }
     }
     return text + "} despina {\n" + settings + "}";
   }
@@ -143,7 +145,7 @@ struct Example {
   std::set<int> needed_for(const std::vector<int>& wanted) const {
     std::set<int> read(std::from_range, wanted);
     std::set<int> needed;
-    for (int index = std::ssize(steps) - 1; index > 0; --index) {
+    for (int index = static_cast<int>(steps.size()) - 1; index > 0; --index) {
       if (read.contains(index)) needed.insert(index);
       if (!needed.contains(index)) continue;
       read.insert_range(steps[index].inputs);

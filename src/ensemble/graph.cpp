@@ -45,8 +45,9 @@ class Builder {
     if (wired.kind == Graph::Kind::step) {
       for (const TensorConfig& input : config.inputs) add_declared(input, input.dims);
     } else if (wired.kind == Graph::Kind::response) {
-      for (const TensorConfig& output : config.outputs)
+      for (const TensorConfig& output : config.outputs) {
         add_declared(output, output.reshape.value_or(output.dims));
+      }
     } else {
       for (const Wiring::Binding& input : wired.inputs) add_edge(input.tensor, {});
     }

@@ -39,11 +39,11 @@ void Lineage::join(Lineage other) {
   if (!sequence) sequence = std::move(other.sequence);
 }
 
-Result<Lineage> Lineage::after(Response& response, const SequencePosition& requested) const {
+Result<Lineage> Lineage::after(Response& response, const Request& request) const {
   Lineage next{both(unread, std::move(response.unread)), sequence};
   if (response.parameters.empty()) return next;
 
-  const SequencePosition& before = position(requested);
+  const SequencePosition& before = position(request);
   SequencePosition now = before;
   for (const Parameter& parameter : response.parameters) {
     if (parameter.name == id_name) now.id = TRY(read_id(parameter));

@@ -19,10 +19,10 @@ struct Lineage {
   void join(Lineage other);
 
   /// That of the outputs of `response`, which answers a call of this lineage. Takes over its receipt.
-  Result<Lineage> after(Response& response, const SequencePosition& requested) const;
+  Result<Lineage> after(Response& response, const Request& request) const;
 
-  const SequencePosition& position(const SequencePosition& requested) const {
-    return sequence ? *sequence : requested;
+  const SequencePosition& position(const Request& request) const {
+    return sequence ? *sequence : request.sequence;
   }
 };
 

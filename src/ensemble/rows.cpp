@@ -24,9 +24,11 @@ auto numbers_of(const Rows& rows, std::size_t total) {
          std::views::filter([&rows](std::size_t row) { return rows.has(row); });
 }
 
+std::int64_t count_of(auto&& numbers) { return static_cast<std::int64_t>(std::ranges::distance(numbers)); }
+
 /// Requires: the part has a tensor.
 Result<> check_rows(const Part& part, std::size_t total) {
-  const std::int64_t count = std::ranges::distance(numbers_of(part.rows, total));
+  const std::int64_t count = count_of(numbers_of(part.rows, total));
   if (has_rows(*part.tensor, count)) return {};
   return fail(Code::invalid_argument, "'{}' has the shape {}, but its condition calls for {} rows",
               part.tensor->name, to_string(part.tensor->shape), count);
@@ -73,8 +75,9 @@ Result<Rows> rows_where(const Part& condition, bool wanted, bool batched) {
   }
   std::vector<bool> flags(condition.rows.is_all() ? values : condition.rows.total());
   TRY(check_rows(condition, flags.size()));
-  for (const std::size_t row : numbers_of(condition.rows, flags.size()))
+  for (const std::size_t row : numbers_of(condition.rows, flags.size())) {
     flags[row] = (*value++ != 0) == wanted;
+  }
   return Rows(std::move(flags));
 }
 
@@ -84,7 +87,7 @@ Result<> keep_rows(Part& part, const Rows& rows) {
     const auto alike = [&](std::size_t a, std::size_t b) { return rows.has(a) == rows.has(b); };
     std::vector<Tensor> kept;
     for (auto stretch : numbers_of(part.rows, rows.total()) | std::views::chunk_by(alike)) {
-      Tensor piece = take_rows(*part.tensor, std::ranges::distance(stretch));
+      Tensor piece = take_rows(*part.tensor, count_of(stretch));
       if (rows.has(stretch.front())) kept.push_back(std::move(piece));
     }
     part.tensor = stack(kept);
@@ -119,9 +122,8 @@ Result<Part> fill_in(Part first, Part second) {
   const auto is_spare = [&](std::size_t row) { return second.rows.has(row); };
   std::vector<Tensor> pieces;
   for (auto stretch : numbers_of(rows, total) | std::views::chunk_by(alike)) {
-    Tensor piece = take_rows(spare, std::ranges::count_if(stretch, is_spare));
-    pieces.push_back(first.rows.has(stretch.front()) ? take_rows(own, std::ranges::distance(stretch))
-                                                     : std::move(piece));
+    Tensor piece = take_rows(spare, count_of(stretch | std::views::filter(is_spare)));
+    pieces.push_back(first.rows.has(stretch.front()) ? take_rows(own, count_of(stretch)) : std::move(piece));
   }
   return Part{stack(pieces), std::move(rows)};
 }
