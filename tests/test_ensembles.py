@@ -3,6 +3,7 @@
 import json
 import queue
 from contextlib import contextmanager
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -15,8 +16,9 @@ from support.onnx_models import add_model, graph, node, value
 from support.program import run
 from support.scripted import DECOUPLED, Gate, instances, journal, mirror, pair, scripted, serve, write_model
 from support.server import wait_until
-from support.wire_grpc import failure, request
+from support.wire_grpc import STREAM_INFER, Http2, failure, framed, output, request
 from support.wire_http import ask
+from tritonclient.grpc.service_pb2 import ModelStreamInferResponse
 
 INT32 = 6
 OPTIONAL = "optional: true"
@@ -110,7 +112,7 @@ def client(server):
 
 
 def statistics(server, model):
-    return json.loads(ask(server.http, f"/v2/models/{model}/stats").body)["model_stats"]
+    return ask(server.http, f"/v2/models/{model}/stats").json["model_stats"]
 
 
 def successes(server, model):
@@ -171,9 +173,11 @@ def test_a_step_takes_the_version_that_it_names(server, client):
 
 
 def test_the_response_has_the_sequences_parameters_and_none_of_a_steps(server):
-    body = json.dumps({"inputs": [{"name": "IN0", "datatype": "INT32", "shape": [1], "data": [1]}]})
-    reply = json.loads(ask(server.http, "/v2/models/line/infer", body.encode()).body)
-    assert reply["parameters"] == {"sequence_id": 0, "sequence_start": False, "sequence_end": False}
+    expected = {"sequence_id": 0, "sequence_start": False, "sequence_end": False}
+    body = {"inputs": [{"name": "IN0", "datatype": "INT32", "shape": [1], "data": [1]}]}
+    assert ask(server.http, "/v2/models/line/infer", body).json["parameters"] == expected
+    with urlopen(f"http://{server.http}/v2/models/line/generate", b'{"IN0": 1}') as generated:
+        assert json.load(generated) == expected | {"OUT0": 1, "model_name": "line", "model_version": "1"}
 
 
 def test_a_step_gets_the_parameters_and_its_error_comes_back(server, caller):
@@ -301,6 +305,23 @@ def test_max_inflight_requests_holds_back_the_producer(server):
         assert read() == list(range(50))
 
 
+def test_a_slow_reader_holds_back_the_producer_of_a_nested_ensemble(server):
+    numbers = range(20_000)
+    [spelt] = successes(server, "repeat")
+    with Http2(server.grpc) as connection:
+        slow = connection.start(STREAM_INFER, framed(request("deep_spelt", numbers)))
+        connection.stalled.add(slow)
+        connection.wait(lambda: connection.streams[slow].data)
+        with stream(server, "deep_spelt", numbers) as read:  # The same work, begun later.
+            expected = read()
+        assert successes(server, "repeat") == [spelt + 1]
+
+        connection.stalled.clear()
+        connection.h2.increment_flow_control_window(1 << 30, slow)
+        messages = connection.finish(slow).messages(ModelStreamInferResponse)
+    assert [output(message.infer_response).item() for message in messages] == expected
+
+
 def test_cancelling_a_stream_frees_its_paused_producer(server, stub):
     def cancelled():
         return metric(server, "nv_inference_request_failure", model="spelt_slowly", reason="CANCELED")
@@ -314,7 +335,7 @@ def test_cancelling_a_stream_frees_its_paused_producer(server, stub):
 
 
 def test_a_decoupled_step_makes_the_ensemble_decoupled(server, caller):
-    config = json.loads(ask(server.http, "/v2/models/deep_spelt/config").body)
+    config = ask(server.http, "/v2/models/deep_spelt/config").json
     assert config["model_transaction_policy"] == {"decoupled": True}
     assert "decoupled" in caller.infer("deep_spelt", [1]).error
 

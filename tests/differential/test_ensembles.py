@@ -4,12 +4,12 @@ import pytest
 from support.built_in import tensor
 from support.client import PROTOCOLS, Client
 from support.ensembles import chain, ensemble, step
-from support.scripted import DECOUPLED, mirror, scripted
+from support.scripted import DECOUPLED, scripted
 from support.scripted import pair as in_and_out
 
 from .allowed import Allowed, Reason
 from .grpc_calls import as_stream, rpc
-from .http_calls import get
+from .http_calls import Http, get
 from .models import arithmetic
 from .pair import Case, each, encoded, merged, serve_both
 from .tensors import Infer, Tensor
@@ -23,7 +23,7 @@ STEPS = {
     "arithmetic": {"1/model.onnx": arithmetic(["n", 2])},
     "echo": twins(scripted()),
     "row": twins(scripted(BATCHED, tensors=in_and_out(dims="[2]"))),
-    "vector": twins(mirror(tensors=in_and_out(dims="[2]"))),
+    "vector": twins(scripted(tensors=in_and_out(dims="[2]"))),
     "matrix": twins(scripted(tensors=in_and_out(dims="[-1, 2]"))),
     "either": twins(scripted(tensors=in_and_out() + in_and_out("1", on_input="optional: true"))),
     "ranked": twins(
@@ -57,7 +57,11 @@ LOADABLE = {
         inputs=[tensor("input", "IN0", dims="[1, 2]", more="reshape { shape: [2] }")],
         outputs=[tensor("output", "OUT0", dims="[2, 1]", more="reshape { shape: [2] }")],
     ),
-    "told": chain("teller", "vector", **ROW),
+    "told": ensemble(
+        step("teller", "IN0", "each"),
+        step("arithmetic", {"zeta": "each", "alpha": "each"}, {"sum": "OUT0"}),
+        **ROW,
+    ),
     "told_twice": chain("teller", "teller"),
 }
 
@@ -113,6 +117,7 @@ IN_SEQUENCE = {"sequence_id": 7, "sequence_start": True}
             only=["json"],
             allowed=Allowed(Reason.SERVES_MORE, triton=400, data=[3, 4]),
         ),
+        {"generate": Case(Http("POST", "/v2/models/line/generate", b'{"IN0": [3, 4]}'))},
         encoded("nested", given("nested", **ROWS)),
         encoded("labels", given("line", outputs=["OUT0"], classes=2)),
         encoded("absent", given("optional")),
