@@ -46,8 +46,9 @@ Result<> add_restrictions(server::AccessRules& access, Protocol protocol, std::s
 Result<> set_admin_key(server::AccessRules& access, std::string_view text) {
   const std::string_view key = trim(text);
   if (!fits_header(key)) return fail(Code::invalid_argument, "the key must be one line of printable ASCII");
-  if (access.admin_key && access.admin_key != key)
+  if (access.admin_key && access.admin_key != key) {
     return fail(Code::invalid_argument, "another admin key has been given");
+  }
   access.admin_key = key;
   return {};
 }
@@ -89,8 +90,9 @@ Result<> check_exposure(const Settings& settings) {
   if (options.access.admin_key || settings.waives_admin_key) return {};
   std::vector<std::string_view> powers;
   if (options.allow_shared_memory) powers.emplace_back("read and write shared memory");
-  if (options.models.control_mode == repository::ControlMode::on_request)
+  if (options.models.control_mode == repository::ControlMode::on_request) {
     powers.emplace_back("load and unload models");
+  }
   if (settings.log.allow_updates) powers.emplace_back("change the log's settings");
   if (options.tracing.allow_updates) powers.emplace_back("change what is traced");
   if (powers.empty()) return {};

@@ -22,8 +22,9 @@ struct Intake {
   Result<Delivery> decode(Message message, const Stream& stream, server::Arrival arrival,
                           Request& request) const {
     Delivery delivery = TRY(decode_infer_request(std::move(message), request));
-    if (forwarding.is_on())
+    if (forwarding.is_on()) {
       TRY(forwarding.apply(Protocol::grpc, stream.metadata(), server.options().access, request));
+    }
     if (arrival) server::start_trace(server.tracer(), Protocol::grpc, stream.metadata(), *arrival, request);
     request.deadline = stream.deadline();
     request.cancellation = stream.cancellation();

@@ -153,8 +153,9 @@ Result<> decode_outputs(const ModelInferRequest& proto, Request& request, Shared
     for (const auto& [name, value] : given.parameters()) {
       if (name == "classification") output.top_classes = TRY(as_count(name, TRY(wire_value(name, value))));
     }
-    if (SharedPlace place = TRY(shared_place(given.parameters())); place.region)
+    if (SharedPlace place = TRY(shared_place(given.parameters())); place.region) {
       TRY(shared.add_output(request, std::move(place)));
+    }
   }
   return {};
 }

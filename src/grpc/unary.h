@@ -24,8 +24,9 @@ Method unary(std::string_view rpc, server::Purpose purpose, server::Server& serv
                         In request;
                         Out response;
                         TRY(parse(message, request));
-                        if (changes_server != nullptr)
+                        if (changes_server != nullptr) {
                           TRY(stream.check_access({purpose.group, changes_server(request)}));
+                        }
                         TRY(handle(server, request, response));
                         answer(serialize(response));
                         return {};

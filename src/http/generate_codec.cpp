@@ -32,8 +32,9 @@ class Decoder {
         TRY(read_members(field.value().get_object(), /*at_top=*/false));
       } else {
         const WireValue value = TRY(read_parameter(name, field.value()));
-        if (const auto* text = std::get_if<std::string_view>(&value); text != nullptr && name == "id")
+        if (const auto* text = std::get_if<std::string_view>(&value); text != nullptr && name == "id") {
           request_.id = *text;
+        }
         add_custom_parameter(request_, name, value);
       }
     }

@@ -37,8 +37,9 @@ class Generation {
  private:
   void write(Session& session, Response response) {
     if (response.refused && !started_) return session.reply(std::unexpected(*std::move(response.error)));
-    if (!std::exchange(started_, true))
+    if (!std::exchange(started_, true)) {
       start(session, response.error ? status_of(response.error->code) : 200);
+    }
 
     std::optional<Result<std::string>> object;  // None if a decoupled model only says that it has ended.
     if (response.error) {

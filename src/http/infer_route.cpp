@@ -89,8 +89,9 @@ Result<> submit(server::Server& server, const server::HeaderForwarding& forwardi
     TRY(server.find(model));  // A wrong name is the first thing to put right.
     return std::unexpected(std::move(decoded).error());
   }
-  if (forwarding.is_on())
+  if (forwarding.is_on()) {
     TRY(forwarding.apply(server::Protocol::http, head.headers, server.options().access, *request));
+  }
   session.start_trace(*request);
 
   request->on_response = session.loop().relay(

@@ -45,9 +45,10 @@ class Session final : public net::Protocol, public std::enable_shared_from_this<
 
   /// Gives the request in hand its trace, if it is to have one.
   void start_trace(Request& request) {
-    if (arrival_)
+    if (arrival_) {
       server::start_trace(service_->tracer, server::Protocol::http, reader_.head().headers, *arrival_,
                           request);
+    }
   }
 
  private:

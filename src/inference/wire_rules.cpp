@@ -124,8 +124,9 @@ Result<> SharedPlace::apply(std::string_view name, const WireValue& value) {
 
 std::uint64_t SharedTensors::input_bytes() const {
   std::uint64_t sum = 0;
-  for (const SharedTensor& input : inputs)
+  for (const SharedTensor& input : inputs) {
     sum += std::min(*input.place.size, std::numeric_limits<std::uint64_t>::max() - sum);
+  }
   return sum;
 }
 

@@ -22,8 +22,9 @@ struct Copy {
 template <class Byte>
 Result<> copy_slice(std::vector<Copy<Byte>>& copies, Result<> (Window::*copy)(std::span<Byte>),
                     const std::stop_token& cancellation) {
-  if (!copies.empty() && cancellation.stop_requested())
+  if (!copies.empty() && cancellation.stop_requested()) {
     return fail(Code::cancelled, "the request was cancelled");
+  }
   for (std::size_t room = slice_size; !copies.empty();) {
     auto& [window, bytes] = copies.back();
     const std::size_t part = std::min(room, bytes.size());
@@ -56,8 +57,9 @@ class OutputWriter : public std::enable_shared_from_this<OutputWriter> {
     if (!on_loop_) {
       // What takes one slice is written by the thread that made it, in whose cache it still is.
       std::size_t size = 0;
-      for (const Tensor& output : response.outputs)
+      for (const Tensor& output : response.outputs) {
         size += windows_.contains(output.name) ? output.data.size() : 0;
+      }
       on_loop_ = size > slice_size;
     }
     if (!on_loop_) return enqueue(std::move(response));
@@ -135,8 +137,9 @@ struct Reading {
     for (const auto& [position, place] : tensors.outputs) {
       outputs.emplace(request->outputs[position].name, TRY(find_window(memory, place)));
     }
-    for (const SharedTensor& input : tensors.inputs)
+    for (const SharedTensor& input : tensors.inputs) {
       copies.push_back({TRY(find_window(memory, input.place))});
+    }
 
     // A request of a few bytes can name gigabytes, and no queue has counted them yet.
     auto reservation = TRY(memory.reserve(tensors.input_bytes(), server.options().models.memory_limit / 2));

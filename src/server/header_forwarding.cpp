@@ -34,8 +34,9 @@ Result<> HeaderForwarding::apply(Protocol protocol, const Headers& headers, cons
   // A gateway that sets a header must not be overruled by what its client put in the body.
   std::erase_if(request.parameters,
                 [&](const Parameter& parameter) { return chosen.contains(parameter.name); });
-  for (const auto& [name, value] : chosen)
+  for (const auto& [name, value] : chosen) {
     request.parameters.push_back({std::string(name), std::string(value)});
+  }
   return {};
 }
 
