@@ -4,6 +4,7 @@ import base64
 import hashlib
 import itertools
 import json
+import random
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 from support.built_in import sequence, tensor
-from support.client import PROTOCOLS
+from support.client import PROTOCOLS, Reply
 from support.control import ALL_VERSIONS, EXPLICIT, Admin, adder, chain, onnx_config, put, wait_for_log
 from support.metrics import metric
 from support.onnx_models import INT64, add_model, graph, node, value
@@ -345,6 +346,44 @@ def test_a_hundred_swaps_under_load_fail_no_request(server, shelf):
         "a request met two versions"
     )
     wait_for_log(server, f"successfully unloaded '{shelf.m}'", 100)
+
+
+def test_calls_in_any_order_at_once_leave_every_copy_accounted_for(server, shelf):
+    names = [shelf.a, shelf.b, shelf.ab, shelf.ba, shelf.top]
+    configs = [
+        mirror(),
+        mirror(),
+        chain(shelf.a, shelf.b),
+        chain(shelf.b, shelf.a),
+        chain(shelf.ab, shelf.ba),
+    ]
+    for name, config in zip(names, configs, strict=True):
+        shelf.write(name, config)
+
+    def meddle(seed):
+        admin, dice = Admin(server), random.Random(seed)
+        for turn in range(40):
+            name = dice.choice(names)
+            put(shelf.folder / name, {"1/notes.txt": f"{seed} {turn}"})
+            reply = (
+                admin.try_load(name)
+                if dice.random() < 0.7
+                else admin.try_unload(name, unload_dependents=turn % 2 == 0)
+            )
+            assert reply.status == "OK", reply.error
+            assert admin.infer(dice.choice(names), [seed]) in (
+                Reply(outputs={"OUT0": [seed]}),
+                Reply("NOT_FOUND"),
+            )
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(meddle, range(4)))
+    for name in names:
+        Admin(server).unload(name)
+    loads = server.log.count(f"loading: {shelf.prefix}")
+    wait_until(
+        lambda: server.log.count(f"successfully unloaded '{shelf.prefix}") == loads, "every copy to go"
+    )
 
 
 @pytest.mark.parametrize("change", ["1/notes.txt", "2/notes.txt"])

@@ -165,8 +165,9 @@ void Catalog::publish(std::vector<Replacement> replacements) {
       version.copy->has_heir = inherited.contains(number);
       departures.push_back(retire(id, entry, version));
     }
-    for (auto& [number, copy] : fresh)
+    for (auto& [number, copy] : fresh) {
       entry.versions[number] = {.state = State::ready, .copy = std::move(copy)};
+    }
     entry.latest = entry.versions.at(chosen.back()).copy->lease;
 
     std::swap(entry.standing.candidate, candidate);

@@ -51,15 +51,17 @@ class Checker {
   void read(const ModelLocation& location, const Listing& neighbours) {
     if (readings_.contains(location.id)) return;
     const Reading& reading = readings_[location.id] = read_model(loader_, {location});
-    for (const ModelLocation* step : step_locations(location.id, reading, neighbours))
+    for (const ModelLocation* step : step_locations(location.id, reading, neighbours)) {
       read(*step, neighbours);
+    }
   }
 
   void check(const Candidate& candidate, Checked& checked) const {
     std::vector<std::string>& problems = checked.finding.problems;
     checked.finding.warnings = candidate.warnings;
-    if (const Result<> verified = verify_checksums(candidate); !verified)
+    if (const Result<> verified = verify_checksums(candidate); !verified) {
       problems.push_back(verified.error().message);
+    }
     for (const std::int64_t version : candidate.versions) {
       if (auto config = complete(candidate, version)) {
         checked.completed.emplace(version, *std::move(config));
@@ -86,8 +88,9 @@ class Checker {
     const auto found = checked_.find(TRY(resolve(graph_, ensemble, step.name)));
     if (found == checked_.end()) return fail(Code::not_found, "is not in the repository");
     const auto& [finding, completed] = found->second;
-    if (!finding.problems.empty())
+    if (!finding.problems.empty()) {
       return fail(Code::unavailable, "failed the check: {}", finding.problems.front());
+    }
     const std::int64_t version = step.version.value_or(completed.rbegin()->first);
     if (!completed.contains(version)) return fail(Code::not_found, "would have no version {}", version);
     return &completed.at(version);
@@ -120,13 +123,15 @@ std::vector<Finding> check(std::span<const fs::path> paths, const Options& optio
   Listing neighbours;
   const auto add = [&](const fs::path& path, Result<Listing> models) {
     if (!models) return findings.push_back({path, {models.error().message}});
-    if (models->empty())
+    if (models->empty()) {
       findings.push_back({path, {}, {std::format("{}: {}", path.string(), no_models_advice)}});
+    }
     subjects.merge(*models);
   };
 
-  if (paths.empty())
+  if (paths.empty()) {
     add(join(options.repositories | std::views::transform(&fs::path::native), ", "), find_models(options));
+  }
   for (const fs::path& path : paths) {
     if (is_lone_config(path)) {
       const auto checked = config::check_config_file(path);

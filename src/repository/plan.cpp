@@ -109,7 +109,7 @@ Links bonds(const Graph& graph, const ModelIds& changing) {
 }  // namespace
 
 Result<ModelId> resolve(const Graph& graph, const ModelId& ensemble, const std::string& step) {
-  const ModelId own{step, ensemble.name_space};
+  ModelId own{step, ensemble.name_space};
   const auto others = named(graph, step);
   if (graph.contains(own) || others.empty()) return own;
   if (std::ranges::distance(others) == 1) return others.front().first;

@@ -110,10 +110,10 @@ PROPERTY(PlanUnloads, AStepGoesAlongOnlyIfNobodyElseWantsIt) {
   RC_ASSERT(plan_unloads(graph, asked, false).dismissed == asked);
 
   const ModelIds dismissed = plan_unloads(graph, asked, true).dismissed;
-  for (const auto& [step, node] : graph) {
+  for (const ModelId& step : std::views::keys(graph)) {
     ModelIds users = ids_of(graph);
     std::erase_if(users, [&](const ModelId& id) { return !all_below(graph.at(id)).contains(step); });
-    const bool is_orphan = !node.named && !users.empty() && std::ranges::includes(dismissed, users);
+    const bool is_orphan = !graph.at(step).named && !users.empty() && std::ranges::includes(dismissed, users);
     RC_ASSERT(dismissed.contains(step) == (asked.contains(step) || is_orphan));
   }
 }
@@ -131,8 +131,9 @@ TEST(PlanLoads, ACycleIsNamed) {
 TEST(PlanLoads, NestingHasALimit) {
   const auto level = [](int depth) { return ModelId{std::to_string(depth)}; };
   Graph graph{{level(0), {}}};
-  for (int depth = 1; depth <= max_ensemble_depth + 1; ++depth)
+  for (int depth = 1; depth <= max_ensemble_depth + 1; ++depth) {
     graph[level(depth)].steps = {level(depth - 1)};
+  }
   EXPECT_EQ(ids_of(plan_loads(graph, {level(0)}).refused), ModelIds{level(max_ensemble_depth + 1)});
 }
 

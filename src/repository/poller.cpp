@@ -111,8 +111,7 @@ void Poller::poll(const std::stop_token& stop) {
   load(failed_among(relatives), stop);
 }
 
-/// Tries the failed models that are related to `models` again too, since the fault may have lain between
-/// them.
+/// Related models that failed get another try, since the fault may have lain between them.
 void Poller::load(const ModelIds& models, const std::stop_token& stop) {
   Readings readings;
   const auto read = [&](const ModelIds& ids) {

@@ -29,8 +29,9 @@ Result<> Repository::start(const std::stop_token& stop) {
     polling_ = std::jthread([this, poller = std::move(poller)] mutable { poller.run(stop_.get_token()); });
   } else {
     Readings readings;
-    for (const auto& [id, location] : listing)
+    for (const auto& [id, location] : listing) {
       readings.emplace(id, read_model(builder_->loader(), {location}));
+    }
     started_all_ = roll_out(*builder_, catalog_, readings, stop_.get_token()).empty();
   }
   catalog_.end_start_up();

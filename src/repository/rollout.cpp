@@ -24,11 +24,12 @@ class Rollout {
  public:
   Rollout(Builder& builder, Catalog& catalog, const Readings& readings, std::stop_token stop)
       : builder_(builder), catalog_(catalog), log_(builder.log()), stop_(std::move(stop)) {
-    for (const auto& [id, reading] : readings)
+    for (const auto& [id, reading] : readings) {
       catalog.want(id, reading.candidate.value_or(nullptr), reading.named);
+    }
     standings_ = catalog.standings();
     graph_ = graph_of(standings_, readings);
-    plan_ = plan_loads(graph_, changed_among(readings));
+    plan_ = plan_loads(graph_, set_aside_unchanged(readings));
     for (const Move& move : plan_.moves) {
       for (const ModelId& id : move) add_work(id, readings.contains(id) ? &readings.at(id) : nullptr);
     }
@@ -54,7 +55,8 @@ class Rollout {
   }
 
  private:
-  ModelIds changed_among(const Readings& readings) {
+  /// Those go on serving, under what has now been read of them. Gives the others.
+  ModelIds set_aside_unchanged(const Readings& readings) {
     ModelIds changed;
     for (const auto& [id, reading] : readings) {
       const Standing& standing = standings_.at(id);
@@ -97,8 +99,9 @@ class Rollout {
     for (const Move& move : plan_.moves) {
       for (const ModelId& id : move) {
         Work& work = work_.at(id);
-        if (work.failure || !work.replacement.candidate->config.is_ensemble())
+        if (work.failure || !work.replacement.candidate->config.is_ensemble()) {
           queue.emplace_back(&work, &move);
+        }
       }
     }
     std::atomic<std::size_t> next = 0;
@@ -176,8 +179,9 @@ class Rollout {
       const Replacement& next = work->replacement;
       version = version.value_or(next.candidate->versions.back());
       if (next.fresh.contains(*version)) return next.fresh.at(*version).lease;
-      if (!work->actions.contains(*version))
+      if (!work->actions.contains(*version)) {
         return fail(Code::not_found, "would have no version {}", *version);
+      }
     }
     if (Result<ModelPtr> serving = catalog_.find(id, version); serving && !(is_moving && work->failure)) {
       return serving;
@@ -214,18 +218,18 @@ class Rollout {
   void hand_over(Work& work) const {
     Replacement& next = work.replacement;
     for (const auto& [version, copy] : next.fresh) {
-      const auto inherit_from = [&](const Result<ModelPtr>& old) {
-        if (!old) return;
-        copy.model->inherit_sequences(**old);
-        next.inherited.insert((*old)->version());
+      model::Model& heir = *copy.model;
+      const auto inherit_from = [&](model::Model& old) {
+        heir.inherit_sequences(old);
+        next.inherited.insert(old.version());
       };
-      inherit_from(catalog_.find(next.id, version));
-      if (const auto highest = catalog_.find(next.id, {});
-          version == next.candidate->versions.back() && highest && (*highest)->version() != version) {
-        inherit_from(highest);
+      if (const Result<ModelPtr> same = catalog_.find(next.id, version)) inherit_from(**same);
+      const Result<ModelPtr> highest = catalog_.find(next.id, {});
+      const bool becomes_highest = version == next.candidate->versions.back();
+      if (becomes_highest && highest && (*highest)->version() != version) inherit_from(**highest);
+      if (work.actions.at(version) == Action::rebuild) {
+        model::renew_stats(*heir.stats(), heir.config());
       }
-      if (work.actions.at(version) == Action::rebuild)
-        model::renew_stats(*copy.model->stats(), copy.model->config());
     }
   }
 
@@ -240,20 +244,21 @@ class Rollout {
       work.replacement.fresh.clear();
       if (!work.failure) work.failure = held_back;
       // An ensemble that serves, and was only being rebuilt, has nothing to put right.
-      if (work.was_read || !graph_.at(id).serving)
-        report(id, *work.failure, work.replacement.candidate != nullptr);
+      if (work.was_read || !graph_.at(id).serving) report(work);
     }
   }
 
-  void report(const ModelId& id, const Failure& failure, bool has_candidate) const {
-    const auto& [code, message] = failure.error;
-    if (!stop_.stop_requested()) {
-      const std::string what = !has_candidate ? std::format("Poll failed for model directory '{}'", id.name)
-                               : failure.version ? std::format("failed to load '{}' version {}: {}", id.name,
-                                                               *failure.version, to_string(code))
-                                                 : std::format("failed to load model '{}'", id.name);
-      log_.write(Level::error, std::format("{}: {}", what, message));
+  void report(const Work& work) const {
+    const ModelId& id = work.replacement.id;
+    const Failure& failure = work.failure.value();
+    std::string what = std::format("failed to load model '{}'", id.name);
+    if (!work.replacement.candidate) {
+      what = std::format("Poll failed for model directory '{}'", id.name);
+    } else if (failure.version) {
+      what = std::format("failed to load '{}' version {}: {}", id.name, *failure.version,
+                         to_string(failure.error.code));
     }
+    if (!stop_.stop_requested()) log_.write(Level::error, std::format("{}: {}", what, failure.error.message));
     catalog_.mark_failed(id, failure);
   }
 

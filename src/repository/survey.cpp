@@ -94,8 +94,9 @@ bool has_temporary_name(const fs::path& file) {
   static constexpr auto endings = std::to_array<std::string_view>(
       {".part", ".partial", ".filepart", ".incomplete", ".crdownload", ".gstmp", ".~tmp~"});
   const std::string name = file.filename();
-  if (std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); }))
+  if (std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); })) {
     return true;
+  }
 
   // rsync's is a dot, the name, a dot, and six random letters or digits.
   const std::string suffix = file.extension();

@@ -13,12 +13,13 @@ using despina::testing::pick;
 using Paths = std::vector<std::string>;
 
 constexpr Watch::Patience patience{.for_change = 2s, .for_absence = 15s};
-const ModelId model{"m"};
+
+ModelId model() { return {"m"}; }
 
 /// The model with a file of that size, or no model for 0.
 ByModel<Sight> scan(int size) {
   if (size == 0) return {};
-  return {{model, {.files = {{"1/model.onnx", {.size = size}}}}}};
+  return {{model(), {.files = {{"1/model.onnx", {.size = size}}}}}};
 }
 
 PROPERTY(Watch, AChangeIsDueExactlyWhenItHasStoodStillAndIsNotYetSettled) {
@@ -37,7 +38,7 @@ PROPERTY(Watch, AChangeIsDueExactlyWhenItHasStoodStillAndIsNotYetSettled) {
     const bool is_due = is_news && now - since >= (size == 0 ? patience.for_absence : patience.for_change);
     RC_ASSERT(watch.observe(scan(size), now).size() == (is_due ? 1U : 0U));
     if (is_due && pick(0, 1) == 0) {
-      watch.settle(model);
+      watch.settle(model());
       is_news = false;
     }
   }
@@ -56,8 +57,8 @@ TEST(Watch, TimeWithoutScansDoesNotCountAsStandingStill) {
 TEST(Watch, ADisturbedModelIsDueAgainThoughItLooksTheSame) {
   Watch watch(patience);
   watch.observe(scan(1), {});
-  watch.settle(model);
-  watch.disturb(model);
+  watch.settle(model());
+  watch.disturb(model());
   EXPECT_TRUE(watch.observe(scan(1), TimePoint(10s)).empty());
   EXPECT_EQ(watch.observe(scan(1), TimePoint(12s)).size(), 1U);
 }

@@ -1,6 +1,5 @@
 """The same calls and the same changes to the repository take both servers through the same states."""
 
-import gc
 import json
 import shutil
 
@@ -16,6 +15,7 @@ from .http_calls import Http
 from .pair import Case, each, serve_both
 
 ONNX_JSON = json.dumps({"backend": "onnxruntime"})
+HURRY = ["--exit-timeout-secs=0"]  # Or Triton waits half a minute for two of the models here to unload.
 
 
 def adding(*amounts, config=None):
@@ -38,10 +38,11 @@ def view(admin, *names):
 def pair(tmp_path_factory):
     models = {"idle": adding(1), "unparsable": {"config.pbtxt": "name: [", "1/.keep": ""}}
     folder = tmp_path_factory.mktemp("control")
-    with serve_both(folder, models, EXPLICIT, despina=["--allow-load-files=true"], ready=()) as both:
+    with serve_both(
+        folder, models, EXPLICIT, triton=HURRY, despina=["--allow-load-files=true"], ready=()
+    ) as both:
         wait_until(Admin(both.despina).is_ready, "despina")
         yield both
-        gc.collect()  # Until then the HTTP client keeps connections open, and Triton would wait for them.
 
 
 @pytest.fixture(params=PROTOCOLS)
@@ -158,7 +159,7 @@ def test_a_failed_first_load_counts_against_readiness_until_it_loads(pair, proto
 
 def test_despina_keeps_serving_where_triton_drops_out(tmp_path):
     models = {"m": adding(1), "step": adding(1), "pinned": ensemble("step", version=1)}
-    with serve_both(tmp_path, models, EXPLICIT, "--load-model=*") as pair:
+    with serve_both(tmp_path, models, EXPLICIT, "--load-model=*", triton=HURRY) as pair:
         pair.write({"m": {"2/model.onnx": "junk"}, "step": {"2/model.onnx": adder(2)}})
         seen = [
             (
@@ -179,7 +180,7 @@ def test_despina_keeps_serving_where_triton_drops_out(tmp_path):
 def test_polling(tmp_path):
     models = {"m": adding(1), "gone": adding(1), "above": ensemble("gone")}
     flags = ("--model-control-mode=poll", "--repository-poll-secs=1")
-    with serve_both(tmp_path, models, *flags) as pair:
+    with serve_both(tmp_path, models, *flags, triton=HURRY) as pair:
         for server in pair:
             put(server.folder / "next", {"model.onnx": adder(2)}).rename(server.repository / "m" / "2")
             put(server.folder / "next", adding(7)).rename(server.repository / "new")
@@ -207,7 +208,9 @@ def test_one_name_in_two_repositories(tmp_path, namespacing):
         f"--model-namespacing={namespacing}",
         "--exit-on-error=false",
     )
-    with serve_both(tmp_path, {"twin": adding(1), "left": ensemble("twin")}, *flags, ready=()) as pair:
+    with serve_both(
+        tmp_path, {"twin": adding(1), "left": ensemble("twin")}, *flags, triton=HURRY, ready=()
+    ) as pair:
         wait_until(lambda: "Started HTTPService" in pair.despina.log, "despina")
 
         def script(server):
