@@ -25,28 +25,25 @@ HONOURED = """
     --allow-cpu-metrics=false --metrics-interval-ms=500.5
     --metrics-config=summary_latencies=true --trace-config=level=TIMESTAMPS --trace-file=trace
     --trace-level=TIMESTAMPS --trace-rate=10 --trace-count=10 --trace-log-frequency=10
+    --model-control-mode=explicit --load-model=m --model-namespacing=true --repository-poll-secs=5
+    --model-load-retry-count=2 --cache-config=local,size=1024 --rate-limit=execution_count
+    --rate-limit-resource=R1:4 --allow-client-shm=true --http-header-forward-pattern=.*
+    --grpc-header-forward-pattern=.* --http-restricted-api=health:k=v --grpc-restricted-protocol=health:k=v
+    --grpc-keepalive-time=1000 --grpc-keepalive-timeout=1000 --grpc-keepalive-permit-without-calls=true
+    --grpc-max-connection-age=1000 --grpc-max-connection-age-grace=1000 --response-cache-byte-size=1024
 """
 IGNORED = """
-    --repository-poll-secs=5 --model-load-retry-count=2 --repoagent-directory=agents --cache-directory=caches
-    --cache-config=local,size=1024 --response-cache-byte-size=1024 --rate-limit=execution_count
-    --rate-limit-resource=R1:4 --http-thread-count=16 --grpc-infer-thread-count=4
+    --repoagent-directory=agents --cache-directory=caches --http-thread-count=16 --grpc-infer-thread-count=4
     --grpc-infer-allocation-pool-size=16 --grpc-max-response-pool-size=16 --grpc-server-cert=a.pem
-    --grpc-server-key=b.pem --grpc-root-cert=c.pem --grpc-keepalive-time=1000 --grpc-keepalive-timeout=1000
-    --grpc-keepalive-permit-without-calls=true --grpc-http2-max-pings-without-data=5
+    --grpc-server-key=b.pem --grpc-root-cert=c.pem --grpc-http2-max-pings-without-data=5
     --grpc-http2-min-recv-ping-interval-without-data=100 --grpc-http2-max-ping-strikes=5
-    --grpc-max-connection-age=1000 --grpc-max-connection-age-grace=1000 --allow-gpu-metrics=true
     --pinned-memory-pool-byte-size=1024 --cuda-memory-pool-byte-size=0:1024 --cuda-virtual-address-size=0:1024
     --min-supported-compute-capability=7.5 --enable-peer-access=true --model-load-gpu-limit=0:0.5
-    --buffer-manager-thread-count=2 --host-policy=cpu,numa-node=0 --sagemaker-port=8080
-    --sagemaker-thread-count=2 --sagemaker-safe-port-range=1-9 --vertex-ai-port=8080
+    --allow-gpu-metrics=true --buffer-manager-thread-count=2 --host-policy=cpu,numa-node=0
+    --sagemaker-port=8080 --sagemaker-thread-count=2 --sagemaker-safe-port-range=1-9 --vertex-ai-port=8080
     --vertex-ai-thread-count=2 --vertex-ai-default-model=m
 """
-REFUSED = """
-    --model-control-mode=explicit --load-model=m --model-namespacing=true --allow-client-shm=true
-    --http-header-forward-pattern=.* --grpc-header-forward-pattern=.* --http-restricted-api=health:k=v
-    --grpc-restricted-protocol=health:k=v --grpc-use-ssl=true --grpc-use-ssl-mutual=true
-    --allow-sagemaker=true --allow-vertex-ai=true
-"""
+REFUSED = "--grpc-use-ssl=true --grpc-use-ssl-mutual=true --allow-sagemaker=true --allow-vertex-ai=true"
 
 
 def name_of(flag):
@@ -114,6 +111,10 @@ def test_a_flag_that_switches_off_what_despina_lacks_passes_in_silence(tmp_path)
         (["--cpu-fallback=yes"], ["--cpu-fallback takes no value"]),
         (["--log-format=xml"], ["'xml'", "json"]),
         (["--backend-config=nothing"], ["KEY=VALUE"]),
+        (["--cache-config=local"], ["--cache-config", "local,size=BYTES"]),
+        (["--cache-config=redis,host=cache"], ["does not support the Redis cache"]),
+        (["--rate-limit=on"], ["--rate-limit", "execution_count"]),
+        (["--rate-limit-resource=memory"], ["'memory'", "NAME:COUNT"]),
         (["launch"], ["'launch'", "serve"]),
         (["serve", "absent.onnx"], ["absent.onnx does not exist"]),
     ],

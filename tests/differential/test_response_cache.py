@@ -9,7 +9,8 @@ from support.metrics import counting, metric
 from support.scripted import Gate, instances, scripted
 from support.wire_grpc import request
 
-from .models import BATCHED_ARITHMETIC, LOADABLE, OPERANDS, RESULTS, config, model, with_lines
+from .http_calls import Http
+from .models import BATCHED_ARITHMETIC, LOADABLE, OPERANDS, RESULTS, add_offset, config, model, with_lines
 from .sides import despina_only, each_side, prepare, server_fixture
 from .twins import twins
 
@@ -149,6 +150,17 @@ def test_parameters_are_part_of_the_key(caller):
     data = [next(fresh)]
     assert caller.infer("gated", data)["OUT0"] == data
     assert caller.infer("gated", data, parameters={"fail": "it ran"}).error == "it ran"
+
+
+def test_a_reloaded_model_does_not_give_the_answers_of_the_old_one(tmp_path):
+    """Triton does."""
+    flags = [f"--cache-config=local,size={SIZE}", "--model-control-mode=explicit", "--load-model=adder"]
+    models = {"adder": MODELS["all_versions"]}
+    with prepare("despina", tmp_path, models, *flags) as server, Client(server) as caller:
+        assert caller.infer("adder", {"x": np.int32([0, 0])})["y"] == [10, 10]
+        (server.repository / "adder" / "10" / "model.onnx").write_bytes(add_offset(77))
+        assert Http("POST", "/v2/repository/models/adder/load")(server).status == 200
+        assert caller.infer("adder", {"x": np.int32([0, 0])})["y"] == [77, 77]
 
 
 @each_side

@@ -7,12 +7,14 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
-from support.metrics import counting, wait_until_queued
+from support.client import Client
+from support.metrics import counting, counts, wait_until_queued
 from support.scripted import AN_HOUR, instances
-from support.sequences import END, START, control, sequence_batching
+from support.sequences import END, START, assert_not_active, control, sequence_batching
 
-from .models import ZEROS, config, graph, model, port, value
-from .sides import despina_only, server_fixture, skip_triton
+from .http_calls import Http
+from .models import ZEROS, config, given, graph, model, port, sample, value, with_lines, write_repository
+from .sides import SIDES, despina_only, prepare, server_fixture, skip_triton
 
 STRATEGIES = {"direct": "direct {}", "oldest": "oldest { max_candidate_sequences: 4 }"}
 IN_PAIRS = {
@@ -247,3 +249,42 @@ def test_interleaved_sequences_beyond_the_slots_each_get_their_own_answers(calle
 
     with ThreadPoolExecutor(12) as clients:
         assert len(list(clients.map(converse, range(1, 25)))) == 24
+
+
+@pytest.mark.parametrize("inputs", [["IN0"], ["IN0", "before"]], ids=str)
+def test_a_warm_up_sample_may_give_the_state_or_leave_it_out(tmp_path, inputs):
+    """Triton 2.51 cannot warm up a model with state."""
+    warmed = with_lines(stateful(ADD, ZEROS), sample(*(given(name, ZEROS, dims=1) for name in inputs)))
+    with prepare("despina", tmp_path, {"sum": warmed}) as server:
+        assert counts(server, "sum")["executions"] == 1
+
+
+SUBTRACTING = stateful([("after", "Sub", "before", "IN0")], ZEROS)["1/model.onnx"]
+# The content and path of the file that changes, and what a new sequence then makes of a 1.
+CHANGES = {
+    "instances": (stateful(ADD, ZEROS, count=2)["config.pbtxt"], "config.pbtxt", 1),
+    "file": (SUBTRACTING, "1/model.onnx", -1),
+    "version": (SUBTRACTING, "2/model.onnx", -1),
+}
+
+
+@pytest.mark.parametrize(
+    ("side", "change"),
+    [*((side, "instances") for side in SIDES), ("despina", "file"), ("despina", "version")],
+)
+def test_an_open_sequence_ends_on_the_copy_that_it_began_on(tmp_path, side, change):
+    """Triton forgets open sequences when it loads a model anew."""
+    content, path, fresh = CHANGES[change]
+    flags = ["--model-control-mode=explicit", "--load-model=sum"]
+    with prepare(side, tmp_path, {"sum": stateful(ADD, ZEROS)}, *flags) as server, Client(server) as caller:
+
+        def step(id, **flags):
+            return caller.infer("sum", [[1]], sequence_id=id, **flags)
+
+        assert [step(id, **START)["OUT0"] for id in (1, 2)] == [[[1]]] * 2
+        write_repository(server.repository, {"sum": {path: content}}, side)
+        assert Http("POST", "/v2/repository/models/sum/load")(server).status == 200
+        assert step(3, **START, **END)["OUT0"] == [[fresh]]
+        assert [step(1, **flags)["OUT0"] for flags in ({}, END)] == [[[2]], [[3]]]
+        assert_not_active(step(1))
+        assert [step(2, **flags)["OUT0"] for flags in (START, END)] == [[[fresh]], [[2 * fresh]]]

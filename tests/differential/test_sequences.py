@@ -174,6 +174,16 @@ def test_a_second_start_restarts_the_sequence_in_its_slot(server, caller, sequen
     assert controls_of(line.entries()[0]["requests"][1]) == [1, 0, 1, second["sequence_id"]]
 
 
+def test_a_second_start_is_logged(server, caller, sequences):
+    (sequence,) = sequences.started("direct", 1)
+
+    def restart_is_logged():  # despina logs only so many a second.
+        assert caller.infer("direct", [[1]], **sequence, **START).status == "OK"
+        return f"sequence {sequence['sequence_id']} " in server.log
+
+    wait_until(restart_is_logged, "the warning", seconds=10)
+
+
 def test_an_id_is_free_as_soon_as_its_end_is_accepted(caller, sequences):
     (sequence,) = sequences.started("single", 1)
     with Lineup(caller, "single") as line:

@@ -10,8 +10,8 @@ from support.sequences import control, sequence_batching
 from support.server import wait_until
 
 from .models import LOADABLE, ZEROS, given, sample, with_lines
-from .sides import server_fixture
-from .twins import twins
+from .sides import server_fixture, skip_triton
+from .twins import Twins, twins
 
 RANDOM = "random_data: true"
 
@@ -31,8 +31,8 @@ def lookup(*lines, index=b""):
 INDEX = given("x", file("index"), "INT64", 1)
 ZERO_INDEX = given("x", ZEROS, "INT64", 1)
 FAILING = {
-    "too_many_rows": lookup(sample(ZERO_INDEX, rows=9)),
-    "failing_run": lookup(sample(INDEX), index=np.int64(7).tobytes()),
+    "too_many_rows": Twins(triton={}, despina=lookup(sample(ZERO_INDEX, rows=9))),
+    "failing_run": Twins(triton={}, despina=lookup(sample(INDEX), index=np.int64(7).tobytes())),
     "short_file": lookup(sample(INDEX), index=b"\0" * 7),
     "missing_file": lookup(sample(given("x", file("absent"), "INT64", 1))),
     "wrong_type": lookup(sample(given("x", ZEROS, "FP32", 1))),
@@ -77,7 +77,10 @@ MODELS = {
     "long_file": lookup(sample(INDEX), index=np.int64([2, 7]).tobytes()),
 }
 server = server_fixture(
-    MODELS | FAILING, "--exit-on-error=false", "--strict-readiness=false", "--cache-config=local,size=65536"
+    MODELS | FAILING,
+    "--exit-on-error=false",
+    "--strict-readiness=false",
+    "--cache-config=local,size=65536",
 )
 
 
@@ -128,6 +131,8 @@ def test_only_the_start_of_a_longer_file_is_used(server, caller):
 
 @pytest.mark.parametrize("model", FAILING)
 def test_a_sample_that_cannot_run_fails_the_load(server, model):
+    if isinstance(FAILING[model], Twins):
+        skip_triton(server, "often crashes when a sample fails in its run")
     failed = (f"failed to load '{model}'", f"directory '{model}'")
     wait_until(lambda: any(words in server.log for words in failed), "the failure", seconds=20)
     assert server.status(f"/v2/models/{model}/ready") == 400
