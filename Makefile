@@ -40,6 +40,7 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	for example in examples/*/; do $(BIN)/mypy $$example || exit; done
 	$(BIN)/python $(BIN)/run-clang-tidy -clang-tidy-binary $(BIN)/clang-tidy -p build -j $(JOBS) -quiet \
 	  -hide-progress '^(?!$(CURDIR)/build/)'
 
