@@ -10,7 +10,7 @@ import tritonclient.grpc as triton
 import tritonclient.grpc.aio as triton_aio
 from support.samples import MIRRORS, SAMPLES, assert_identical, triton_input
 from support.scripted import DECOUPLED, Gate, instances, mirror, pair, scripted, serve, write_model
-from support.wire_grpc import facts, failure, output, request
+from support.wire_grpc import facts, failure, open_channel, output, request
 from support.wire_http import ask
 from tritonclient.grpc import model_config_pb2, service_pb2
 from tritonclient.utils import InferenceServerException
@@ -161,12 +161,11 @@ def test_compression(client, algorithm):
     )
 
 
-def test_a_method_that_despina_lacks_is_named(stub):
-    status, details = failure(
-        stub.RepositoryModelLoad, service_pb2.RepositoryModelLoadRequest(model_name="echo")
-    )
+def test_a_method_that_despina_lacks_is_named(server):
+    with open_channel(server.grpc) as channel:
+        status, details = failure(channel.unary_unary("/inference.GRPCInferenceService/ModelTrain"), b"")
     assert status == "UNIMPLEMENTED"
-    assert "RepositoryModelLoad" in details
+    assert "ModelTrain" in details
 
 
 def test_a_deadline_ends_the_call(server, client):

@@ -100,18 +100,19 @@ def test_bad_places(pair, way, source, target, says, allowed):
 
 
 @pytest.mark.parametrize("register", [over_http, over_grpc])
-def test_registration(pair, memory, register):
-    for case in [
-        Case(register("a", key=memory.key, byte_size=PAGE)),
-        Case(register("a", key=memory.key, byte_size=1), "already in manager"),
-        Case(register("b", key=f"{memory.key}-absent", byte_size=1), "Unable to open", BAD_REQUEST),
-        Case(register("b", key=memory.key, byte_size=2 * PAGE + 1), "invalid args", BAD_REQUEST),
-        Case(get(f"{SYSTEM}/status")),
-        Case(rpc("SystemSharedMemoryStatus")),
-        Case(Http("POST", f"{SYSTEM}/region/a/unregister")),
-        Case(rpc("SystemSharedMemoryStatus", name="a"), "Unable to find system shared memory region"),
-    ]:
-        pair.check(case)
+def test_registration(pair, register):
+    with new_memory(2 * PAGE) as memory:  # Triton 2.51 refuses a key that is registered already.
+        for case in [
+            Case(register("b", key=f"{memory.key}-absent", byte_size=1), "Unable to open", BAD_REQUEST),
+            Case(register("b", key=memory.key, byte_size=2 * PAGE + 1), "invalid args"),
+            Case(register("a", key=memory.key, offset=PAGE, byte_size=PAGE)),
+            Case(register("a", key=memory.key, byte_size=1), "already in manager"),
+            Case(get(f"{SYSTEM}/status")),
+            Case(rpc("SystemSharedMemoryStatus")),
+            Case(Http("POST", f"{SYSTEM}/region/a/unregister")),
+            Case(rpc("SystemSharedMemoryStatus", name="a"), "Unable to find system shared memory region"),
+        ]:
+            pair.check(case)
 
 
 @each(
