@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 from support.client import PROTOCOLS, Client
 from support.metrics import metric
-from support.scripted import mirror, pair, scripted, serve
+from support.scripted import DECOUPLED, mirror, pair, scripted, serve
 from support.server import wait_until
 from support.settings import trace_settings
 from support.traces import COMPUTE, EVERY_REQUEST, RECEIVE, SEND, chain, read_traces
+from support.wire_grpc import request
 
 MODELS = {
     "a": scripted(),
     "b": mirror(),
+    "stream": scripted(DECOUPLED),
     "text": mirror(tensors=pair(data_type="STRING")),
     "floats": mirror(tensors=pair(data_type="FP32", dims="[-1, -1]")),
     "inner": chain("a"),
@@ -78,6 +80,13 @@ def test_each_step_of_an_ensemble_names_its_parent(server, caller):
     outer, inner, step = (trace.about for trace in traces_of(server, f"nested {caller.protocol}"))
     assert [about["model_name"] for about in (outer, inner, step)] == ["outer", "inner", "a"]
     assert [about.get("parent_id") for about in (outer, inner, step)] == [None, outer["id"], inner["id"]]
+
+
+def test_a_stream_is_one_trace_with_the_tensors_of_each_response(server, stub):
+    list(stub.ModelStreamInfer(iter([request("stream", [5], id="stream", parameters={"repeat": 3})])))
+    (trace,) = traces_of(server, "stream")
+    assert [tensor["name"] for tensor in trace.tensors] == ["IN0", "OUT0", "OUT0", "OUT0"]
+    assert trace.times.keys() >= {*RECEIVE["grpc"], *COMPUTE, *SEND["grpc"], "REQUEST_END"}
 
 
 def test_the_file_is_json_whatever_ids_and_tensors_hold(server):

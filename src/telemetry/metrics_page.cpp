@@ -8,8 +8,6 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include "telemetry/summaries.h"
-
 namespace despina::telemetry {
 namespace {
 
@@ -18,6 +16,7 @@ using prometheus::MetricType;
 using Labels = std::map<std::string, std::string>;
 
 constexpr double no_bound = std::numeric_limits<double>::infinity();
+constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
 
 class Page {
  public:
@@ -79,6 +78,19 @@ ClientMetric::Histogram in_seconds(const DurationHistogram& durations) {
   const auto as_seconds = [](std::int64_t us) { return static_cast<double>(us) / 1e6; };
   return cumulative(DurationHistogram::bounds_us | std::views::transform(as_seconds), durations.buckets,
                     seconds(durations.tally.total));
+}
+
+ClientMetric::Summary in_microseconds(const Tally& all, const RecentDurations& recent,
+                                      std::span<const double> ranks) {
+  const auto as_microseconds = [](Duration time) {
+    return std::chrono::duration<double, std::micro>(time).count();
+  };
+  ClientMetric::Summary summary{.sample_count = all.count, .sample_sum = as_microseconds(all.total)};
+  const std::vector<Duration> found = recent.quantiles(ranks, Clock::now());
+  for (const auto [index, rank] : std::views::enumerate(ranks)) {
+    summary.quantile.push_back({rank, found.empty() ? no_value : as_microseconds(found[index])});
+  }
+  return summary;
 }
 
 ClientMetric::Histogram batch_sizes(const ModelCounts& counts) {
@@ -144,19 +156,27 @@ void add_cache_counts(Page& page, const Labels& labels, const ModelCounts& count
                labels, microseconds(counts.cache_miss));
 }
 
-void add_summaries(Page& page, const Labels& labels, const Summaries& summaries, bool caches) {
-  const auto add = [&](Latency latency, const char* name, const char* help) {
-    page.summary(name, help, labels, summaries.collect(latency).summary);
+void add_summaries(Page& page, const Labels& labels, const ModelCounts& counts, const ModelReport& model,
+                   std::span<const double> ranks) {
+  const RecentLatencies recent = model.stats->recent();
+  const auto add = [&](const char* name, const char* help, const Tally& all, const RecentDurations& latest) {
+    page.summary(name, help, labels, in_microseconds(all, latest, ranks));
   };
-  add(Latency::queue, "nv_inference_queue_summary_us", "Microseconds in the queue");
-  add(Latency::compute_input, "nv_inference_compute_input_summary_us", "Microseconds gathering inputs");
-  add(Latency::compute_infer, "nv_inference_compute_infer_summary_us", "Microseconds in the engine");
-  add(Latency::compute_output, "nv_inference_compute_output_summary_us", "Microseconds preparing outputs");
-  if (caches) {
-    add(Latency::cache_hit, "nv_cache_hit_summary_per_model", "Microseconds looking up a hit");
-    add(Latency::cache_miss, "nv_cache_miss_summary_per_model", "Microseconds looking up and storing a miss");
+  add("nv_inference_queue_summary_us", "Microseconds in the queue", counts.queue.tally, recent.queue);
+  add("nv_inference_compute_input_summary_us", "Microseconds gathering inputs", counts.compute.input.tally,
+      recent.compute.input);
+  add("nv_inference_compute_infer_summary_us", "Microseconds in the engine", counts.compute.infer.tally,
+      recent.compute.infer);
+  add("nv_inference_compute_output_summary_us", "Microseconds preparing outputs", counts.compute.output.tally,
+      recent.compute.output);
+  if (model.caches) {
+    add("nv_cache_hit_summary_per_model", "Microseconds looking up a hit", counts.cache_hit,
+        recent.cache_hit);
+    add("nv_cache_miss_summary_per_model", "Microseconds looking up and storing a miss", counts.cache_miss,
+        recent.cache_miss);
   } else {
-    add(Latency::request, "nv_inference_request_summary_us", "Microseconds from arrival to answer");
+    add("nv_inference_request_summary_us", "Microseconds from arrival to answer", counts.success.tally,
+        recent.request);
   }
 }
 
@@ -172,8 +192,7 @@ void add_model(Page& page, const ModelReport& model, const MetricsOptions& optio
                    "Whole milliseconds to a request's first response", labels,
                    cumulative(bounds, buckets, static_cast<double>(sum)));
   }
-  if (const Summaries* summaries = model.stats->summaries())
-    add_summaries(page, labels, *summaries, model.caches);
+  if (options.latency_summaries) add_summaries(page, labels, counts, model, options.quantiles);
 }
 
 }  // namespace

@@ -4,16 +4,14 @@
 #include <bit>
 #include <utility>
 
-#include "telemetry/summaries.h"
-
 namespace despina::telemetry {
 namespace {
 
 template <class Sum>
-void add(Compute<Sum>& sums, const Compute<Duration>& sample) {
-  sums.input.add(sample.input);
-  sums.infer.add(sample.infer);
-  sums.output.add(sample.output);
+void add(Compute<Sum>& sums, const Compute<Duration>& sample, auto... more) {
+  sums.input.add(sample.input, more...);
+  sums.infer.add(sample.infer, more...);
+  sums.output.add(sample.output, more...);
 }
 
 Tally operator-(const Tally& a, const Tally& b) { return {a.count - b.count, a.total - b.total}; }
@@ -39,10 +37,7 @@ void MillisecondHistogram::add(Duration sample) {
 }
 
 ModelStats::ModelStats(const MetricsOptions& options)
-    : times_first_response_(options.latency_histograms),
-      summaries_(options.latency_summaries ? std::make_unique<Summaries>(options.quantiles) : nullptr) {}
-
-ModelStats::~ModelStats() = default;
+    : times_first_response_(options.latency_histograms), summarises_(options.latency_summaries) {}
 
 void ModelStats::configure(bool decoupled, std::vector<double> first_response_bounds_ms) {
   const std::scoped_lock lock(mutex_);
@@ -65,34 +60,32 @@ void ModelStats::count_answer(Duration total, Duration queued) {
 
 void ModelStats::record_success(std::int64_t rows, Duration queued, const Compute<Duration>& compute) {
   const Duration total = queued + compute.input + compute.infer + compute.output;
-  if (summaries_) {
-    summaries_->add(Latency::request, total);
-    summaries_->add(Latency::queue, queued);
-    summaries_->add(Latency::compute_input, compute.input);
-    summaries_->add(Latency::compute_infer, compute.infer);
-    summaries_->add(Latency::compute_output, compute.output);
-  }
   const std::scoped_lock lock(mutex_);
   count_answer(total, queued);
   counts_.rows += rows;
   add(counts_.compute, compute);
+  if (!summarises_) return;
+  const TimePoint now = Clock::now();
+  recent_.request.add(total, now);
+  recent_.queue.add(queued, now);
+  add(recent_.compute, compute, now);
 }
 
 void ModelStats::record_cache_hit(Duration total, Duration lookup) {
   const Duration queued = total - lookup;
-  if (summaries_) {
-    summaries_->add(Latency::queue, queued);
-    summaries_->add(Latency::cache_hit, lookup);
-  }
   const std::scoped_lock lock(mutex_);
   count_answer(total, queued);
   counts_.cache_hit.add(lookup);
+  if (!summarises_) return;
+  const TimePoint now = Clock::now();
+  recent_.queue.add(queued, now);
+  recent_.cache_hit.add(lookup, now);
 }
 
 void ModelStats::record_cache_miss(Duration lookup_and_insert) {
-  if (summaries_) summaries_->add(Latency::cache_miss, lookup_and_insert);
   const std::scoped_lock lock(mutex_);
   counts_.cache_miss.add(lookup_and_insert);
+  if (summarises_) recent_.cache_miss.add(lookup_and_insert, Clock::now());
 }
 
 void ModelStats::record_first_response(Duration since_arrival) {
@@ -145,6 +138,11 @@ Statistics ModelStats::statistics() const {
     if (runs.infer.count == 0) since.by_batch_size.erase(rows);
   }
   return since;
+}
+
+RecentLatencies ModelStats::recent() const {
+  const std::scoped_lock lock(mutex_);
+  return recent_;
 }
 
 ModelCounts ModelStats::snapshot() const {

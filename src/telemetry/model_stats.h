@@ -5,16 +5,14 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <vector>
 
 #include "base/clock.h"
 #include "telemetry/metrics_options.h"
+#include "telemetry/recent_durations.h"
 
 namespace despina::telemetry {
-
-class Summaries;
 
 struct Tally {
   std::uint64_t count = 0;
@@ -58,6 +56,15 @@ struct Compute {
 
 enum class Failure { rejected, cancelled, backend, other };
 
+/// Behind the summaries' quantiles.
+struct RecentLatencies {
+  RecentDurations request;
+  RecentDurations queue;
+  Compute<RecentDurations> compute;
+  RecentDurations cache_hit;
+  RecentDurations cache_miss;
+};
+
 /// Everything counted about one loaded version.
 struct ModelCounts {
   std::uint64_t last_inference_ms = 0;  ///< Unix time.
@@ -98,7 +105,6 @@ struct Statistics {
 class ModelStats {
  public:
   explicit ModelStats(const MetricsOptions& options = {});
-  ~ModelStats();
 
   /// Takes what a config says of counting. Other bounds than before empty the histogram.
   void configure(bool decoupled, std::vector<double> first_response_bounds_ms);
@@ -120,19 +126,20 @@ class ModelStats {
 
   ModelCounts snapshot() const;
   Statistics statistics() const;
-  /// Null unless the options ask for them.
-  const Summaries* summaries() const { return summaries_.get(); }
+  /// Empty unless the options ask for summaries.
+  RecentLatencies recent() const;
 
  private:
   void count_answer(Duration total, Duration queued);
 
   const bool times_first_response_;
-  const std::unique_ptr<Summaries> summaries_;
+  const bool summarises_;
   std::atomic<std::int64_t> pending_ = 0;
 
   mutable std::mutex mutex_;
   bool decoupled_ = false;
   ModelCounts counts_;
+  RecentLatencies recent_;
   ModelCounts at_restart_;  // Subtracted on reading, so that a request is counted only once.
 };
 
