@@ -183,6 +183,24 @@ def test_a_json_log_is_json_to_its_last_line_and_has_request_ids(tmp_path):
     assert levels == {FORGERY: "verbose", "second": "error", "third": "verbose"}
 
 
+def test_the_log_begins_with_the_options_in_force(tmp_path):
+    flags = ["--model-control-mode=explicit", "--load-model=m", "--id=ours", "--admin-key=secret"]
+    with serve(tmp_path, {"m": mirror()}, *flags) as server:
+        rows = dict(re.findall(r'"\| (\S+) \| ([^|]*) \|"', server.log))
+    assert (
+        rows.items()
+        >= {
+            "server_id": "ours",
+            "model_repository_path[0]": str(tmp_path / "models"),
+            "model_control_mode": "MODE_EXPLICIT",
+            "startup_models_0": "m",
+            "strict_readiness": "1",
+            "cache_enabled": "0",
+        }.items()
+    )
+    assert "secret" not in server.log
+
+
 def test_by_default_neither_requests_nor_clients_mistakes_are_logged(server):
     for model, datatype in [(ODD_NAME.replace(" ", "%20"), "FP32"), ("absent", "INT32")]:
         assert ask(server.http, infer_path(model), infer_body([1], datatype, id="quiet")).status in (400, 404)

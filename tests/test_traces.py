@@ -116,6 +116,13 @@ def test_every_nth_request_is_traced_and_a_model_may_have_a_rate_of_its_own(tmp_
     assert all(trace.tensors == [] for trace in read_traces(tmp_path / "trace.json"))
 
 
+def test_tensors_alone_come_with_their_model_and_no_timestamps(tmp_path):
+    with tracing(tmp_path, "--trace-level=TENSORS", "--trace-rate=1") as server:
+        call(server, "b1")
+    (trace,) = read_traces(tmp_path / "trace.json")
+    assert (trace.about["model_name"], trace.times, len(trace.tensors)) == ("b", {}, 2)
+
+
 def test_log_frequency_numbers_the_files_and_the_exit_writes_the_rest(tmp_path):
     with tracing(tmp_path, *EVERY_REQUEST, "--trace-config=triton,log-frequency=2") as server:
         call(server, "b1", "b2")

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "cli/commands.h"
+#include "cli/option_rows.h"
 #include "cli/pull.h"
 #include "cli/stop_signal.h"
 #include "grpc/service.h"
@@ -122,6 +123,7 @@ Result<> serve(Settings settings) {
   log.write(Level::info, std::format("despina {}, with a budget of {} cores", server::version(),
                                      settings.server.scheduling.cores));
   for (const std::string& notice : settings.notices) log.write(Level::warning, notice);
+  log_option_rows(settings, log);
 
   server::Server server(settings.server, log);
   net::Network network(std::min(settings.server.scheduling.cores, max_network_threads), server, log);
@@ -131,6 +133,7 @@ Result<> serve(Settings settings) {
   // The other half of the time is for the requests in hand.
   server.begin_shutdown(Clock::now() + Duration(std::chrono::seconds(settings.exit_timeout_seconds)) / 2);
   network.drain();
+  log.write(Level::info, "All models are stopped, unloading models");
   server.unload_models();  // Runs whose clients have left still answer through the network's loops.
   return outcome;
 }

@@ -186,7 +186,7 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   }
 
   void send(Response response, const TracePtr& trace) {
-    const server::SendingSpan sending(response.last ? trace.get() : nullptr, Protocol::grpc);
+    const server::SendingSpan sending(trace.get(), Protocol::grpc);
     if (response.error && !response.refused && stream_.ends_on_error()) {
       return stream_.finish(std::unexpected(*std::move(response.error)));
     }

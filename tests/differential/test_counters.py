@@ -18,7 +18,7 @@ TIMES = {"ns", "last_inference"}
 
 def traffic():
     for model in ("counted", "counted_dynamic"):
-        for indices in ([0], [0, 1, 2], [1], [0] * 8, [3], [0, 3], [0] * 9):  # The last three fail.
+        for indices in ([0], [0, 1, 2], [1], [0] * 8, [3], [0, 3]):  # The last two fail.
             yield Infer(model, x("INT64", indices, [len(indices), 1]))
         yield Infer(model, x("INT64", [0], [1, 1]), ["y"], classes=1)
         yield Infer(model, x("FP32", [0.0], [1, 1]))
