@@ -12,7 +12,7 @@ from support.samples import MIRRORS, SAMPLES, assert_identical, triton_input
 from support.scripted import DECOUPLED, Gate, instances, mirror, pair, scripted, serve, write_model
 from support.wire_grpc import facts, failure, open_channel, output, request
 from support.wire_http import ask
-from tritonclient.grpc import model_config_pb2, service_pb2
+from tritonclient.grpc import model_config_pb2
 from tritonclient.utils import InferenceServerException
 
 NUMBERS = np.arange(5, dtype=np.int32)
