@@ -10,7 +10,7 @@ from support.sequences import END, START, assert_not_active, control, sequence_b
 from support.server import wait_until
 from support.wire_grpc import facts, open_stub, output, request
 
-from .sides import each_side, prepare, server_fixture
+from .sides import despina_only, each_side, prepare, server_fixture
 from .twins import twins
 
 CONTROLS = [*map(control, ["START", "END", "READY"]), control("CORRID", "data_type: TYPE_UINT64")]
@@ -236,7 +236,9 @@ def test_an_idle_sequence_loses_its_slot_and_the_model_gets_no_end(caller, seque
     assert line.runs() == "a x"
 
 
-def test_a_sequence_in_the_backlog_does_not_idle_out(caller, sequences):
+@despina_only
+def test_neither_a_running_sequence_nor_one_in_the_backlog_idles_out(caller, sequences):
+    """Triton counts idle time from a request's arrival, so the running one may lose its slot."""
     seated, waiting, clock = (sequences.new("forgetful") for _ in range(3))
     with Lineup(caller, "forgetful") as line:
         line.hold(**seated, **START)
