@@ -44,17 +44,18 @@ Result<std::vector<double>> parse_quantiles(std::string_view text) {
   return quantiles;
 }
 
+Result<> turn(bool& target, std::string_view name, std::string_view value) {
+  target = value == "true";
+  if (target || value == "false") return {};
+  return fail(Code::invalid_argument, "{} is '{}', and must be true or false", name, value);
+}
+
 Action configure_metrics(telemetry::MetricsOptions& metrics, std::vector<std::string>& notices) {
   return [&](std::string_view text) -> Result<> {
     const auto [name, value] = TRY(split_setting(text));
-    const auto turn = [&](bool& target) -> Result<> {
-      target = value == "true";
-      if (target || value == "false") return {};
-      return fail(Code::invalid_argument, "{} is '{}', and must be true or false", name, value);
-    };
-    if (name == "counter_latencies") return turn(metrics.latency_counters);
-    if (name == "histogram_latencies") return turn(metrics.latency_histograms);
-    if (name == "summary_latencies") return turn(metrics.latency_summaries);
+    if (name == "counter_latencies") return turn(metrics.latency_counters, name, value);
+    if (name == "histogram_latencies") return turn(metrics.latency_histograms, name, value);
+    if (name == "summary_latencies") return turn(metrics.latency_summaries, name, value);
     if (name == "summary_quantiles") {
       metrics.quantiles = TRY(parse_quantiles(value));
     } else {

@@ -74,11 +74,9 @@ Result<Reply> log_settings(Server& server, const Call& call) {
   }
   Json reply;
   for (const auto& [name, value] : TRY(update_log_settings(server.log(), changes))) {
-    std::visit(
-        [&]<class T>(const T& held) {
-          if constexpr (!std::is_same_v<T, std::monostate>) reply[name] = held;
-        },
-        value);
+    if (const auto* flag = std::get_if<bool>(&value)) reply[name] = *flag;
+    if (const auto* number = std::get_if<std::uint32_t>(&value)) reply[name] = *number;
+    if (const auto* text = std::get_if<std::string>(&value)) reply[name] = *text;
   }
   return json_reply(reply);
 }

@@ -81,8 +81,9 @@ class OtlpExporter final : public TraceSink {
   std::size_t weight(const TraceTree& trace) const override {
     std::size_t spans = 0;
     for (const TraceRecord& record : trace.records) {
-      for (const Layer layer : {Layer::protocol, Layer::model, Layer::compute})
+      for (const Layer layer : {Layer::protocol, Layer::model, Layer::compute}) {
         spans += has_span(layer, record);
+      }
     }
     return std::max<std::size_t>(spans, 1);
   }

@@ -58,13 +58,16 @@ class TraceFile final : public TraceSink {
     std::ofstream out(path_, goes_on ? std::ios::in : std::ios::trunc);
     if (!out) return cannot_write(path_, errno);
     if (goes_on) out.seekp(-std::ssize(array_end), std::ios::end);
-    for (const char* before = goes_on ? ",\n" : "["; const TraceTree* trace : traces) {
-      write_trace_json(out << std::exchange(before, ",\n"), *trace);
-    }
+    const Result<> formatted = within_memory([&]() -> Result<> {
+      for (const char* before = goes_on ? ",\n" : "["; const TraceTree* trace : traces) {
+        write_trace_json(out << std::exchange(before, ",\n"), *trace);
+      }
+      return {};
+    });
     out << array_end;
     out.close();
-    if (!out) {
-      const int error = errno;
+    if (!out || !formatted) {
+      const int error = formatted ? errno : ENOMEM;
       take_back();
       return cannot_write(path_, error);
     }
@@ -73,7 +76,7 @@ class TraceFile final : public TraceSink {
     return {};
   }
 
-  /// After a disk has filled up, the file keeps its earlier traces and stays valid.
+  /// After the disk or the memory has filled up, the file keeps its earlier traces and stays valid.
   void take_back() const {
     std::error_code error;
     fs::resize_file(path_, traces_ > 0 ? size_ - array_end.size() : 0, error);

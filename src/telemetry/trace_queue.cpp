@@ -69,8 +69,9 @@ void TraceQueue::run() {
                  "traces come faster than they leave; despina_lost_traces_total counts the losses");
     }
     const Result<> written = within_memory([&] { return sink_->write(batch, hurry_.get_token()); });
-    if (!written && !was_failing)
+    if (!written && !was_failing) {
       log_.write(Level::error, "traces are being lost: " + written.error().message);
+    }
     if (written && was_failing) log_.write(Level::info, "traces are getting through again");
     was_failing = !written;
     if (!written) lost_ += batch.size();

@@ -23,7 +23,9 @@ using despina::testing::TemporaryFolder;
 using nlohmann::json;
 using ::testing::ElementsAre;
 
-const Logger silence({}, [](std::string_view) {});
+Logger silence() {
+  return {{}, [](std::string_view) {}};
+}
 
 std::vector<std::string> ids_in(const std::filesystem::path& file) {
   std::vector<std::string> ids;
@@ -58,7 +60,7 @@ PROPERTY(Tracer, TheFileIsJsonWhateverATraceHolds) {
   std::string strings;
   append_string_element(strings, noise);
   {
-    Tracer tracer(everything(folder.path() / "t"), silence);
+    Tracer tracer(everything(folder.path() / "t"), silence());
     const std::shared_ptr<Trace> trace = start(tracer, noise);
     trace->child();  // As for a step that no model took.
     trace->child()->identify("step" + noise, 1, noise);
@@ -73,7 +75,7 @@ PROPERTY(Tracer, TheFileIsJsonWhateverATraceHolds) {
 TEST(Tracer, TracesFromManyThreadsAreEachInOneFullFile) {
   const TemporaryFolder folder;
   {
-    Tracer tracer(everything(folder.path() / "t", -1, 100), silence);
+    Tracer tracer(everything(folder.path() / "t", -1, 100), silence());
     std::vector<std::jthread> threads;
     for (int thread = 0; thread < 4; ++thread) {
       threads.emplace_back([&, thread] {
@@ -93,7 +95,7 @@ TEST(Tracer, TracesFromManyThreadsAreEachInOneFullFile) {
 TEST(Tracer, TheFileOfACountWaitsForItsSlowestTrace) {
   const TemporaryFolder folder;
   {
-    Tracer tracer(everything(folder.path() / "t", 2), silence);
+    Tracer tracer(everything(folder.path() / "t", 2), silence());
     const std::shared_ptr<Trace> slow = start(tracer, "slow");
     start(tracer, "quick");
     EXPECT_FALSE(tracer.is_on());
@@ -105,7 +107,7 @@ TEST(Tracer, ATraceMayOutliveIt) {
   const TemporaryFolder folder;
   std::shared_ptr<Trace> late;
   {
-    Tracer tracer(everything(folder.path() / "t"), silence);
+    Tracer tracer(everything(folder.path() / "t"), silence());
     start(tracer, "early");
     late = start(tracer, "late");
   }
@@ -135,7 +137,7 @@ TEST(Recording, AnEndlessStreamStaysWithinItsLimitsAndKeepsItsEnd) {
 
 TEST(TraceFile, StaysValidWhenAWriteFailsHalfwayOrItsUserEmptiesIt) {
   const TemporaryFolder folder;
-  const std::unique_ptr<TraceSink> file = trace_file(folder.path() / "t", silence);
+  const std::unique_ptr<TraceSink> file = trace_file(folder.path() / "t", silence());
   const auto write = [&](const std::string& id) {
     return file->write({{record([&](Trace& trace) { trace.identify("model", 1, id); })}}, {}).has_value();
   };
@@ -161,7 +163,7 @@ TEST(TraceFile, KeepsTheTracesThatCannotGoToANumberedFile) {
   const TemporaryFolder folder;
   folder.write("t.0/in the way", "");
   {
-    Tracer tracer(everything(folder.path() / "t", -1, 1), silence);
+    Tracer tracer(everything(folder.path() / "t", -1, 1), silence());
     start(tracer, "first");
     start(tracer, "second");
   }
