@@ -38,13 +38,18 @@ MODELS = {
         tensor("output", "OUTPUT1", "FP32"),
         tensor("output", "OUTPUT0"),
     ),
+    "crossed_rows": identity(
+        "max_batch_size: 2",
+        tensor("input", "INPUT1", "STRING", "[2]", "optional: true"),
+        tensor("output", "OUTPUT1", "STRING", "[2]"),
+    ),
     "renamed": config(
         "identity",
         tensor("input", "a", dims="[4]", more="reshape { shape: [2, 2] }"),
         tensor("output", "b", dims="[2, 2]"),
     ),
     "brief": identity(execute_delay_ms=20),
-    "uneven": identity(instances(3), execute_delay_ms=50, delay_multiplier=1000),
+    "uneven": identity(instances(3), execute_delay_ms=50, instance_wise_delay_multiplier=1000),
     "stuck": identity(execute_delay_ms=FOREVER),
     "stuck_four": identity(instances(4), execute_delay_ms=FOREVER),
     "repeat": repeat(warm_up("IN")),
@@ -138,7 +143,8 @@ def test_identity_returns_its_input(caller, model, data):
 def test_identity_pairs_tensors_by_name_and_leaves_out_what_was_not_sent(caller):
     both = caller.infer("crossed", {"INPUT0": int32(1), "INPUT1": np.array([2.5], np.float32)})
     assert both.outputs == {"OUTPUT0": [1], "OUTPUT1": [2.5]}
-    assert caller.infer("crossed", {"INPUT0": int32(1)}).outputs == {"OUTPUT0": [1]}
+    assert caller.infer("crossed", {"INPUT0": int32(1)}).outputs == {"OUTPUT0": [1], "OUTPUT1": [0]}
+    assert caller.infer("crossed_rows", {"INPUT0": np.int32([[1], [2]])})["OUTPUT1"] == [[b"", b""]] * 2
 
 
 def test_identity_pairs_other_names_by_position(caller):

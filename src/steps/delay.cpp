@@ -6,7 +6,7 @@ namespace despina::steps {
 
 Delay::Delay(Requirements& requirements)
     : delay_ms_(requirements.number("execute_delay_ms", max_delay_ms)),
-      multiplier_(requirements.number("delay_multiplier", 1000)),
+      multiplier_(requirements.number("instance_wise_delay_multiplier", 1000)),
       timer_(delay_ms_ > 0 ? std::make_unique<Timer>() : nullptr) {}
 
 void Delay::respond(const engine::Batch& batch, std::size_t call, Response&& response) {

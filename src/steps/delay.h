@@ -11,7 +11,7 @@ namespace despina::steps {
 /// No config and no request makes a built-in backend wait for longer.
 inline constexpr std::uint32_t max_delay_ms = 600'000;
 
-/// Makes runs last as long as the parameters `execute_delay_ms` and `delay_multiplier` say.
+/// Makes runs last as long as `execute_delay_ms` and `instance_wise_delay_multiplier` say.
 /// A run that waits keeps its instance, but no core.
 class Delay {
  public:

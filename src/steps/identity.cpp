@@ -2,6 +2,7 @@
 #include <ranges>
 #include <thread>
 
+#include "config/sample_data.h"
 #include "steps/backends.h"
 #include "steps/delay.h"
 
@@ -10,8 +11,8 @@ namespace {
 
 using config::TensorConfig;
 
-/// For each output's name, that of the input which it returns.
-using Sources = std::map<std::string, std::string, std::less<>>;
+/// For each output's name, the input which it returns.
+using Sources = std::map<std::string, TensorConfig, std::less<>>;
 
 /// OUTPUT7 returns INPUT7. An output with no such namesake returns the input at its own position.
 const TensorConfig* source_of(const config::ModelConfig& config, std::size_t position) {
@@ -27,7 +28,7 @@ Sources pair_tensors(const config::ModelConfig& config, Requirements& requiremen
   for (const auto& [position, output] : std::views::enumerate(config.outputs)) {
     if (const TensorConfig* input = source_of(config, position)) {
       requirements.expect_like(position, *input);
-      sources[output.name] = input->name;
+      sources[output.name] = *input;
     } else {
       requirements.add(config::Place("output")[position],
                        "output '{}' has no input to return; add one, or remove the output", output.name);
@@ -39,7 +40,9 @@ Sources pair_tensors(const config::ModelConfig& config, Requirements& requiremen
 class Identity final : public engine::Engine {
  public:
   Identity(const config::ModelConfig& config, Requirements& requirements)
-      : sources_(pair_tensors(config, requirements)), delay_(requirements) {
+      : sources_(pair_tensors(config, requirements)),
+        batched_(config.max_batch_size > 0),
+        delay_(requirements) {
     traits_.predictable = delay_.is_instant();
     // A delay stands in for a busy model, which it would not do if each core got an instance.
     traits_.stateless = delay_.is_instant() || !config.implied.instance_count;
@@ -49,24 +52,38 @@ class Identity final : public engine::Engine {
 
   void run(engine::Batch batch) override {
     for (const auto& [index, call] : std::views::enumerate(batch.calls)) {
-      delay_.respond(batch, index, {.outputs = outputs_for(call)});
+      auto outputs = within_memory([&] { return outputs_for(call); });
+      delay_.respond(batch, index,
+                     outputs ? Response{.outputs = *std::move(outputs)} : Response{.error = outputs.error()});
     }
   }
 
  private:
-  std::vector<Tensor> outputs_for(const engine::Call& call) const {
+  Result<std::vector<Tensor>> outputs_for(const engine::Call& call) const {
     std::vector<Tensor> outputs;
     for (const std::string_view name : call.output_names) {
       const auto source = sources_.find(name);
-      // An optional input that was left out takes its output with it.
-      const Tensor* input = source == sources_.end() ? nullptr : find_tensor(call.inputs, source->second);
-      if (input != nullptr) outputs.push_back({source->first, input->type, input->shape, input->data});
+      if (source == sources_.end()) continue;  // It is a state, which then stays as it is.
+      const auto& [output, declared] = *source;
+      if (const Tensor* input = find_tensor(call.inputs, declared.name)) {
+        outputs.push_back({output, input->type, input->shape, input->data});
+      } else {
+        outputs.push_back(TRY(config::zero_tensor(output, declared.type, shape_if_absent(declared, call))));
+      }
     }
     return outputs;
   }
 
+  Shape shape_if_absent(const TensorConfig& input, const engine::Call& call) const {
+    Shape shape = engine_dims(input);
+    std::ranges::replace(shape, any_size, 1);
+    if (batched_) shape.insert(shape.begin(), call.inputs.empty() ? 1 : call.inputs.front().shape[0]);
+    return shape;
+  }
+
   engine::Traits traits_;
   Sources sources_;
+  bool batched_;
   Delay delay_;
 };
 
