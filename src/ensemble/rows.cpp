@@ -36,11 +36,8 @@ Result<> check_rows(const Part& part, std::size_t total) {
 
 /// Requires: there is at least one piece.
 Tensor stack(std::span<const Tensor> pieces) {
-  Tensor whole = pieces.front();
-  for (const Tensor& piece : pieces.subspan(1)) whole.shape[0] += piece.shape[0];
-  whole.data = join_data(pieces | std::views::transform([](const Tensor& piece) { return &piece; }) |
-                         std::ranges::to<std::vector>());
-  return whole;
+  return join_rows(pieces | std::views::transform([](const Tensor& piece) { return &piece; }) |
+                   std::ranges::to<std::vector>());
 }
 
 }  // namespace
@@ -112,7 +109,7 @@ Result<Part> fill_in(Part first, Part second) {
   TRY(check_rows(second, total));
   Tensor& own = *first.tensor;
   Tensor& spare = *second.tensor;
-  if (!std::ranges::equal(own.shape | std::views::drop(1), spare.shape | std::views::drop(1))) {
+  if (!have_like_rows(own, spare)) {
     return fail(Code::invalid_argument,
                 "rows of '{}' {} and of '{}' {} differ in shape, so they cannot share a tensor; send them in "
                 "separate requests",

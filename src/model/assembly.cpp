@@ -51,12 +51,12 @@ std::vector<Tensor> Assembly::merge(std::span<const Job> jobs) const {
   for (const auto& [position, input] : std::views::enumerate(merged)) {
     std::ranges::transform(jobs, parts.begin(),
                            [&](const Job& job) { return &job.request->inputs[position]; });
-    input.data = join_data(parts);
     if (std::ranges::contains(flat_inputs_, input.name)) {
+      input.data = join_data(parts);
       input.shape = {0};
       for (const Tensor* part : parts) input.shape[0] += elements_of(part->shape);
-    } else if (jobs.size() > 1) {
-      input.shape[0] = size_of(jobs).rows;
+    } else {
+      input = join_rows(parts);
     }
   }
   for (const config::BatchInput& input : ragged_.inputs) merged.push_back(describe(input, jobs));

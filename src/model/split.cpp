@@ -29,10 +29,7 @@ Job piece_like(const Job& job, std::shared_ptr<Split> split, std::int64_t rows) 
           .first_row = job.first_row};
 }
 
-bool differ_only_in_rows(const Tensor& a, const Tensor& b) {
-  return a.name == b.name && a.type == b.type &&
-         std::ranges::equal(a.shape | std::views::drop(1), b.shape | std::views::drop(1));
-}
+bool can_join(const Tensor& a, const Tensor& b) { return a.name == b.name && have_like_rows(a, b); }
 
 }  // namespace
 
@@ -79,7 +76,7 @@ Result<> Split::keep(const Job& piece, std::vector<Tensor> outputs) {
     TRY(check_rows(output, piece.rows));
     output_bytes_ += output.data.size();
   }
-  if (!outputs_.empty() && !std::ranges::equal(outputs, outputs_.begin()->second, differ_only_in_rows)) {
+  if (!outputs_.empty() && !std::ranges::equal(outputs, outputs_.begin()->second, can_join)) {
     return fail(Code::invalid_argument,
                 "the request has more rows than max_batch_size, and its pieces gave outputs of different "
                 "shapes, which cannot be joined; send fewer rows at a time");
@@ -101,8 +98,7 @@ std::vector<Tensor> Split::join() const {
     std::vector<const Tensor*> parts;
     for (const std::vector<Tensor>& outputs : std::views::values(outputs_))
       parts.push_back(&outputs[position]);
-    output.shape[0] = whole_.rows;
-    output.data = join_data(parts);
+    output = join_rows(parts);
   }
   return joined;
 }

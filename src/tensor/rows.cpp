@@ -1,6 +1,7 @@
 #include "tensor/rows.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tensor/string_elements.h"
 
@@ -41,6 +42,17 @@ Buffer join_data(std::span<const Tensor* const> parts) {
   char* next = joined.data();
   for (const Tensor* part : parts) next = std::ranges::copy(part->data.view(), next).out;
   return std::move(joined).freeze();
+}
+
+bool have_like_rows(const Tensor& a, const Tensor& b) {
+  return a.type == b.type && std::ranges::equal(a.shape | std::views::drop(1), b.shape | std::views::drop(1));
+}
+
+Tensor join_rows(std::span<const Tensor* const> parts) {
+  const Tensor& first = *parts.front();
+  Tensor whole{first.name, first.type, first.shape, join_data(parts)};
+  for (const Tensor* part : parts.subspan(1)) whole.shape[0] += part->shape[0];
+  return whole;
 }
 
 }  // namespace despina

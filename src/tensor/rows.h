@@ -29,4 +29,10 @@ Tensor take_rows(Tensor& tensor, std::int64_t rows);
 /// The data of all `parts`, one after the other.
 Buffer join_data(std::span<const Tensor* const> parts);
 
+/// Whether the two can be joined: their shapes differ at most in the first dimension.
+bool have_like_rows(const Tensor& a, const Tensor& b);
+
+/// The rows of all `parts`, under the name of the first. Requires: there is one, and all have like rows.
+Tensor join_rows(std::span<const Tensor* const> parts);
+
 }  // namespace despina
