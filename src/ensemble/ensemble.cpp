@@ -1,10 +1,12 @@
 #include "ensemble/ensemble.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "ensemble/passage.h"
 #include "ensemble/wave.h"
 #include "model/commons.h"
+#include "model/pace.h"
 #include "model/responder.h"
 
 namespace despina::ensemble {
@@ -31,6 +33,47 @@ Ensemble::Ensemble(model::Identity identity, Graph graph, std::vector<Step> step
     if (node.kind != Graph::Kind::step || !steps_[node.step].model->nature().keeps_sequences) continue;
     sequence_nodes_.push_back(index);
   }
+  find_unpaced_nodes();
+}
+
+std::set<std::string> Ensemble::needs_of(const model::Model& step) const {
+  if (const auto* nested = dynamic_cast<const Ensemble*>(&step)) return nested->needs_;
+  std::set needs{std::format("model {}/{}/{}", step.name_space(), step.config().name, step.version())};
+  if (!commons().rate_limiter.is_on()) return needs;
+  for (const config::InstanceGroup& group : step.config().instance_groups) {
+    for (const auto& [name, count] : group.resources) needs.insert("resource " + name);
+  }
+  return needs;
+}
+
+// A paused producer may keep its instance and its resources. It would wait for ever if a later step needs
+// them, or an earlier call of its own step that it has overtaken.
+void Ensemble::find_unpaced_nodes() {
+  unpaced_.resize(graph_.nodes.size());
+  for (const auto& [index, node] : std::views::enumerate(graph_.nodes) | std::views::reverse) {
+    if (node.kind != Graph::Kind::step) continue;
+    const model::Model& step = *steps_[node.step].model;
+    const std::set<std::string> needs = needs_of(step);
+    const bool has_many_calls =
+        std::ranges::any_of(std::span(graph_.nodes).first(index), &Graph::Node::decoupled);
+    const bool may_overtake =
+        has_many_calls && (step.config().is_ensemble() || step.config().dynamic_batching);
+    const bool has_rival =
+        std::ranges::any_of(needs, [&](const auto& need) { return needs_.contains(need); });
+    unpaced_[index] = node.decoupled && (may_overtake || has_rival);
+    needs_.insert_range(needs);
+  }
+}
+
+Result<> Ensemble::take_unpaced(Response& response) {
+  const std::size_t bytes = model::footprint_of(response);
+  const std::size_t before = unpaced_bytes_.fetch_add(bytes);
+  response.unread = std::shared_ptr<void>(
+      this, [self = shared_from_this(), bytes](void*) { self->unpaced_bytes_ -= bytes; });
+  if (before < commons().max_queued_bytes) return {};
+  return fail(Code::unavailable,
+              "more than {} bytes of responses are unread, from steps such as '{}' that cannot be paused",
+              commons().max_queued_bytes, response.model);
 }
 
 // The sequences themselves live in the steps. Only their order must hold across the change.

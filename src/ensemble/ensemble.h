@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "ensemble/graph.h"
@@ -35,9 +38,17 @@ class Ensemble final : public model::Model, public std::enable_shared_from_this<
   Result<> take_room(const model::Job& job);
   void note_ended(std::size_t bytes);
 
+  std::set<std::string> needs_of(const model::Model& step) const;
+  void find_unpaced_nodes();
+  /// Lets the producer of `response` go on, and counts the response against the ensemble's limit instead.
+  Result<> take_unpaced(Response& response);
+
   const Graph graph_;
   std::vector<Step> steps_;                  // Emptied by `close`, when no request is open.
   std::vector<std::size_t> sequence_nodes_;  // Those whose model keeps sequences.
+  std::set<std::string> needs_;              // The models and resources that its steps run on.
+  std::vector<bool> unpaced_;  // By node: pausing its stream could hold up what the stream waits for.
+  std::atomic<std::size_t> unpaced_bytes_ = 0;
   std::shared_ptr<SequenceOrder> order_ = std::make_shared<SequenceOrder>();
 
   std::mutex mutex_;  // Guards the rest.

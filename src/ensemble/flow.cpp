@@ -47,6 +47,12 @@ void Flow::receive(Call& call, Response&& response) {
   if (!stopped_) call.responses_.push_back(std::move(response));
 }
 
+void Flow::abort(Error error) {
+  if (stopped_) return;
+  error_ = std::move(error);
+  stop();
+}
+
 void Flow::advance(Driver& driver) {
   if (stopped_) return;
   const std::size_t response = nodes_.size() - 1;

@@ -53,6 +53,9 @@ class Flow {
 
   void receive(Call& call, Response&& response);
 
+  /// Stops at once, whatever is still on its way to the client.
+  void abort(Error error);
+
   /// Does all that can be done before the next response comes.
   void advance(Driver& driver);
 

@@ -35,8 +35,8 @@ bool Passage::try_release() {
   return !claimed_;
 }
 
-void Passage::on_response(Flow::Call& call, Response&& response) {
-  if (!tell({&call, std::move(response)})) return;
+void Passage::on_response(News news) {
+  if (!tell(std::move(news))) return;
   Wave wave(CallerThread::keep);  // This thread is a step's, and is not there to run others.
   wave.add(shared_from_this());
   wave.run();
@@ -49,14 +49,7 @@ void Passage::advance(Wave& wave) {
     inbox.swap(inbox_);
   }
   if (!job_.request) return;  // Its turn in a line came as it was leaving.
-  for (News& news : inbox) {
-    if (news.call == nullptr) {
-      flow_.hold(news.node, false);
-    } else {
-      if (news.response.last) computed_ += news.response.computed;
-      flow_.receive(*news.call, std::move(news.response));
-    }
-  }
+  for (News& news : inbox) take_in(news);
   wave_ = &wave;
   flow_.advance(*this);
   if (flow_.has_ended()) {
@@ -64,6 +57,16 @@ void Passage::advance(Wave& wave) {
   } else if (flow_.has_stopped()) {
     siblings_.request_stop();
   }
+}
+
+void Passage::take_in(News& news) {
+  auto& [node, call, response] = news;
+  if (call == nullptr) return flow_.hold(node, false);
+  if (response.last) computed_ += response.computed;
+  if (response.unread && ensemble_->unpaced_[node]) {
+    if (Result<> room = ensemble_->take_unpaced(response); !room) flow_.abort(std::move(room).error());
+  }
+  flow_.receive(*call, std::move(response));
 }
 
 void Passage::make_way(Wave& wave) {
@@ -102,8 +105,8 @@ void Passage::call_step(std::size_t node, Flow::Call& call, std::vector<Tensor> 
   if (origin.trace) request->trace = origin.trace->child();
   request->accepts_many_responses = graph.nodes[node].decoupled;
   request->max_unread_responses = lower == 0 ? higher : lower;
-  request->on_response = [self = shared_from_this(), &call](Response&& response) {
-    self->on_response(call, std::move(response));
+  request->on_response = [self = shared_from_this(), node, &call](Response&& response) {
+    self->on_response({node, &call, std::move(response)});
   };
   wave_->post(*step.model, std::move(request));
 }

@@ -36,9 +36,9 @@ class Passage final : public std::enable_shared_from_this<Passage>, private Flow
 
  private:
   struct News {
+    std::size_t node = 0;
     Flow::Call* call = nullptr;  ///< That `response` answers. If null, it is first in line before `node`.
     Response response;
-    std::size_t node = 0;
   };
   using Inbox = std::list<News>;
 
@@ -50,7 +50,8 @@ class Passage final : public std::enable_shared_from_this<Passage>, private Flow
 
   /// Returns whether the caller has claimed it.
   bool tell(News news);
-  void on_response(Flow::Call& call, Response&& response);
+  void on_response(News news);
+  void take_in(News& news);
   void call_step(std::size_t node, Flow::Call& call, std::vector<Tensor> inputs,
                  const SequencePosition& sequence) override;
   void answer(Response response) override;

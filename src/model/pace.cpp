@@ -4,13 +4,18 @@
 
 namespace despina::model {
 
+std::size_t footprint_of(const Response& response) {
+  std::size_t bytes = sizeof response;
+  for (const Tensor& output : response.outputs) bytes += sizeof output + output.data.size();
+  return bytes;
+}
+
 Pace::Pace(const Request& request)
     : max_responses_(request.max_unread_responses > 0 ? request.max_unread_responses : default_max_responses),
       on_cancel_(request.cancellation, ReaderLeft{this}) {}
 
 void Pace::charge(Response& response) {
-  std::size_t bytes = 0;
-  for (const Tensor& output : response.outputs) bytes += output.data.size();
+  const std::size_t bytes = footprint_of(response);
   response.unread = std::shared_ptr<void>(this, [self = shared_from_this(), bytes](void*) {
     std::unique_lock lock(self->mutex_);
     --self->unread_responses_;

@@ -9,6 +9,9 @@
 
 namespace despina::model {
 
+/// The memory that `response` takes while it waits for its reader.
+std::size_t footprint_of(const Response& response);
+
 /// How far the reader of one request lags behind a decoupled model.
 ///
 /// Threads: any. Lifetime: must be owned by a `shared_ptr`.

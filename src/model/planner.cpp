@@ -51,7 +51,7 @@ Result<> Planner::check_room(const Job& job, std::size_t headroom) const {
 }
 
 void Planner::count_in(const Job& job) {
-  ++queued_;
+  if (queued_++ == 0) next_sweep_ = std::max(next_sweep_, job.arrived + sweep_interval);
   queued_bytes_ += job.bytes();
 }
 
@@ -67,6 +67,19 @@ std::optional<Error> Planner::abandonment(const Job& job, TimePoint now) {
   if (!job.request->cancellation.stop_requested() && !(job.split && job.split->has_failed()))
     return std::nullopt;
   return Error{Code::cancelled, "the request was cancelled while it was queued"};
+}
+
+// Watching each job's cancellation would cost every request. Sweeping costs only a queue that never empties.
+void Planner::advance(TimePoint now) {
+  constexpr std::chrono::microseconds pause_for_each_job{10};
+  expire(now);
+  if (queued_ == 0 || now < next_sweep_) return;
+  sweep(now);
+  next_sweep_ = now + sweep_interval + pause_for_each_job * static_cast<std::int64_t>(queued_);
+}
+
+TimePoint Planner::next_event() const {
+  return std::min(next_expiry(), queued_ == 0 ? TimePoint::max() : next_sweep_);
 }
 
 void Planner::add_formed(Jobs jobs, std::optional<int> instance) {

@@ -44,6 +44,8 @@ struct Dropped {
 class Planner {
  public:
   static constexpr std::size_t max_queued_requests = 100'000;
+  /// How soon a job that nobody waits for leaves a short queue, even if no instance is free.
+  static constexpr std::chrono::milliseconds sweep_interval{100};
 
   /// All must outlive the planner.
   struct Setting {
@@ -85,11 +87,11 @@ class Planner {
   void finish(const Outcome& outcome, std::span<Job> jobs);
 
   /// Lets time pass. It has something to do at `next_event`, which may be never.
-  virtual void advance(TimePoint now) = 0;
-  virtual TimePoint next_event() const = 0;
+  void advance(TimePoint now);
+  TimePoint next_event() const;
 
   /// No more jobs will be added.
-  virtual void close() {}
+  virtual void close() = 0;
 
   /// The caller must end these.
   std::vector<Dropped> take_dropped() { return std::exchange(dropped_, {}); }
@@ -114,6 +116,11 @@ class Planner {
   /// At most how many runs the queue would fill.
   virtual std::size_t queued_runs() const = 0;
   virtual void learn(const Outcome& outcome, std::span<Job> jobs) = 0;
+  /// Ends the waits whose time is up.
+  virtual void expire(TimePoint now) = 0;
+  virtual TimePoint next_expiry() const = 0;
+  /// Drops the jobs that nobody waits for. It may look at the whole queue.
+  virtual void sweep(TimePoint now) = 0;
 
   bool can_start(int instance) const { return !instances_[instance].busy && instances_[instance].permitted; }
   const Setting& setting() const { return setting_; }
@@ -127,6 +134,9 @@ class Planner {
 
   /// Why nobody waits for the job any more, if that is so.
   static std::optional<Error> abandonment(const Job& job, TimePoint now);
+  static auto is_abandoned(TimePoint now) {
+    return [now](const Job& job) { return abandonment(job, now).has_value(); };
+  }
 
  private:
   struct Instance {
@@ -151,6 +161,7 @@ class Planner {
   std::vector<Dropped> dropped_;
   std::size_t queued_ = 0;
   std::size_t queued_bytes_ = 0;
+  TimePoint next_sweep_;
   scheduling::CostModel costs_;
   scheduling::InlineGate inline_gate_;
 };

@@ -24,6 +24,8 @@ class RateLimiter {
 
   RateLimiter(const Options& options, Alarms& alarms);
 
+  bool is_on() const { return is_on_; }
+
   /// Gives none if the limiter is off, or if the model needs no resources.
   Result<Holders> join(const config::ModelConfig& config, int instances,
                        const std::weak_ptr<Alarms::Listener>& model);

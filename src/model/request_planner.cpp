@@ -40,7 +40,7 @@ std::size_t RequestPlanner::queued_runs() const {
     return std::max<std::size_t>(queues_.size(), groups_of(max_rows_, queues_.rows()));
   }
   // Requests that will share a run must not count as several, or that run is given too few threads.
-  return std::max<std::size_t>(queues_.lane_count(), groups_of(config_.max_batch_size, queues_.rows()));
+  return std::max<std::size_t>(queues_.due_lanes(), groups_of(config_.max_batch_size, queues_.rows()));
 }
 
 QueueTerms RequestPlanner::terms_of(const Job& job) const {
@@ -62,15 +62,11 @@ Result<> RequestPlanner::add(Job& job) {
 }
 
 Result<> RequestPlanner::check_level(const QueueTerms& terms, TimePoint now) {
-  if (!queues_.has_room(terms)) advance(now);
-  if (!queues_.has_room(terms) && now >= next_sweep_) {
-    // Requests that nobody waits for must not keep others out. Looking for them takes a small share of the
-    // time.
-    next_sweep_ = now + std::chrono::microseconds(queues_.size());
-    for (Job& job : queues_.remove_if([&](const Job& each) { return abandonment(each, now).has_value(); })) {
-      count_out(job);
-      drop_if_abandoned(job, now);
-    }
+  if (!queues_.has_room(terms)) expire(now);
+  if (!queues_.has_room(terms) && now >= next_sweep_for_room_) {
+    // Requests that nobody waits for must not keep others out, but a flood must not spend all on looking.
+    next_sweep_for_room_ = now + std::chrono::microseconds(queues_.size());
+    sweep(now);
   }
   if (queues_.has_room(terms)) return {};
   return fail(Code::unavailable, "Exceeds maximum queue size for model '{}': its max_queue_size is {}",
@@ -83,10 +79,17 @@ void RequestPlanner::push(Job job, const QueueTerms& terms) {
   queues_.push(key, std::move(job), terms);
 }
 
-void RequestPlanner::advance(TimePoint now) {
+void RequestPlanner::expire(TimePoint now) {
   for (Job& job : queues_.advance(now)) {
     count_out(job);
     drop(std::move(job), {Code::unavailable, "Request timeout expired"});
+  }
+}
+
+void RequestPlanner::sweep(TimePoint now) {
+  for (Job& job : queues_.remove_if(is_abandoned(now))) {
+    count_out(job);
+    drop_if_abandoned(job, now);
   }
 }
 

@@ -16,8 +16,7 @@ class RequestPlanner final : public Planner {
   RequestPlanner(const Setting& setting, std::function<void(Verdict)> on_trial);
 
   Result<> add(Job& job) override;
-  void advance(TimePoint now) override;
-  TimePoint next_event() const override { return queues_.next_event(); }
+  void close() override { queues_.close(); }
 
   void settle_trial(Verdict verdict);
 
@@ -28,6 +27,9 @@ class RequestPlanner final : public Planner {
   bool has_queued_for(int /*instance*/) const override { return queues_.is_due(); }
   std::size_t queued_runs() const override;
   void learn(const Outcome& outcome, std::span<Job> jobs) override;
+  void expire(TimePoint now) override;
+  TimePoint next_expiry() const override { return queues_.next_event(); }
+  void sweep(TimePoint now) override;
 
   Merging first_merging() const;
   scheduling::QueueTerms terms_of(const Job& job) const;
@@ -45,7 +47,7 @@ class RequestPlanner final : public Planner {
   int unclear_trials_ = 0;
   int last_width_ = 1;
   scheduling::ShapeQueues<Job> queues_;
-  TimePoint next_sweep_;
+  TimePoint next_sweep_for_room_;
 };
 
 }  // namespace despina::model

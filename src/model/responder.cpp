@@ -77,7 +77,7 @@ void Responder::respond(Job& job, Response response, const RunTimes& times) cons
   response.computed = times.engine_answered - times.engine_called;
 
   const bool is_ensemble = identity_.config.is_ensemble();
-  if (identity_.config.decoupled && !std::exchange(job.has_responded, true)) {
+  if (identity_.config.decoupled && !job.dummy && !std::exchange(job.has_responded, true)) {
     stats_.record_first_response(Clock::now() - job.arrived);
   }
   if (!response.last) {

@@ -2,30 +2,44 @@
 
 #include <utility>
 
+#include "model/pace.h"
+
 namespace despina::model {
 
 void ResponseOrder::enlist(Request& request) {
   const std::scoped_lock lock(mutex_);
-  Place& place = line_.emplace_back(std::move(request.on_response));
-  request.on_response = [order = shared_from_this(), &place](Response&& response) {
+  const auto place = line_.emplace(line_.end(), std::move(request.on_response));
+  request.on_response = [order = shared_from_this(), place](Response&& response) {
     order->pass(place, std::move(response));
   };
 }
 
-void ResponseOrder::pass(Place& place, Response response) {
+void ResponseOrder::pass(Line::iterator place, Response response) {
+  std::shared_ptr<void> receipt;  // These two are dropped after the lock.
+  Line left;
+  std::unique_lock lock(mutex_);
   const bool last = response.last;
-  const bool leaves_at_once = !std::exchange(place.has_responded, true) && last && response.error;
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (leaves_at_once) {
-    place.on_response(std::move(response));
-    lock.lock();
-  } else {
-    lock.lock();
-    place.held.push_back(std::move(response));
+  if (!std::exchange(place->has_responded, true) && last && response.error) place->goes_ahead = true;
+  if (!last && !place->goes_ahead && place != line_.begin()) {
+    receipt = std::move(response.unread);
+    place->bytes_held_back += footprint_of(response);
+    place->goes_ahead = place->bytes_held_back >= Pace::max_bytes;
   }
-  place.ended = last;
+  place->held.push_back(std::move(response));
 
-  // One thread at a time releases all that is due, with the lock open while it calls out.
+  if (place->goes_ahead) {
+    std::vector<Response> due = std::exchange(place->held, {});
+    lock.unlock();
+    for (Response& each : std::exchange(due, {})) place->on_response(std::move(each));
+    lock.lock();
+    if (last) left.splice(left.end(), line_, place);
+  }
+  place->ended = last;
+  release_due(lock);
+}
+
+// One thread at a time releases all that is due, with the lock open while it calls out.
+void ResponseOrder::release_due(std::unique_lock<std::mutex>& lock) {
   if (std::exchange(releasing_, true)) return;
   while (!line_.empty() && (line_.front().ended || !line_.front().held.empty())) {
     Place& first = line_.front();

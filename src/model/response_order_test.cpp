@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/pace.h"
 #include "testing/property.h"
 
 namespace despina::model {
@@ -42,6 +43,35 @@ PROPERTY(ResponseOrder, ResponsesLeaveInTheOrderOfTheirRequestsButEarlyFailuresL
   }
   RC_ASSERT(std::ranges::is_sorted(released));
   RC_ASSERT(std::ssize(released) == std::ranges::fold_left(given, 0, std::plus()));
+}
+
+TEST(ResponseOrder, AnEarlyFailureLeavesNothingBehindWhileTheLineStands) {
+  const auto order = std::make_shared<ResponseOrder>();
+  const auto connection = std::make_shared<int>();
+  Request first{.on_response = [](Response&&) {}};
+  Request refused{.on_response = [connection](Response&&) {}};
+  order->enlist(first);
+  order->enlist(refused);
+  refused.on_response({.error = Error{Code::unavailable, "full"}});
+  EXPECT_EQ(connection.use_count(), 1);
+}
+
+TEST(ResponseOrder, AStreamIsNotPausedBehindAnotherAndGoesAheadWhenTooMuchOfItWaits) {
+  const auto order = std::make_shared<ResponseOrder>();
+  std::vector<std::int64_t> released;
+  Request first{.on_response = [](Response&&) {}};
+  Request second{.on_response = [&](Response&& response) { released.push_back(*response.version); }};
+  order->enlist(first);
+  order->enlist(second);
+
+  const auto receipt = std::make_shared<int>();
+  second.on_response({.version = 1, .last = false, .unread = receipt});
+  EXPECT_EQ(receipt.use_count(), 1);
+  EXPECT_TRUE(released.empty());
+  second.on_response(
+      {.version = 2, .outputs = {{.data = MutableBuffer(Pace::max_bytes).freeze()}}, .last = false});
+  second.on_response({.version = 3});
+  EXPECT_EQ(released, (std::vector<std::int64_t>{1, 2, 3}));
 }
 
 }  // namespace

@@ -101,7 +101,7 @@ void SequencePlanner::queue_step(Job job) {
   queue.push(key, std::move(job));
 }
 
-void SequencePlanner::advance(TimePoint now) {
+void SequencePlanner::expire(TimePoint now) {
   for (auto& queue : queues_) queue.advance(now);
   for (Job& job : slots_.advance(now)) {
     count_out(job);
@@ -112,13 +112,25 @@ void SequencePlanner::advance(TimePoint now) {
   queue_begun_steps();
 }
 
-TimePoint SequencePlanner::next_event() const {
+TimePoint SequencePlanner::next_expiry() const {
   TimePoint next = slots_.next_event();
   for (const auto& queue : queues_) next = std::min(next, queue.next_event());
   return next;
 }
 
+void SequencePlanner::sweep(TimePoint now) {
+  drop_broken_off(slots_.break_off_waiting(is_abandoned(now)), now);
+  for (auto& queue : queues_) {
+    for (Job& job : queue.remove_if(is_abandoned(now))) {
+      count_out(job);
+      drop_if_abandoned(job, now);
+    }
+  }
+  queue_begun_steps();
+}
+
 void SequencePlanner::close() {
+  for (auto& queue : queues_) queue.close();
   slots_.close_all();
   queue_begun_steps();
 }
@@ -133,22 +145,15 @@ std::optional<int> SequencePlanner::longest_waiting_instance() const {
                  return can_start(instance) && has_queued_for(instance);
                });
   if (ready.empty()) return std::nullopt;
-  return std::ranges::min(ready, {}, [&](int instance) { return queues_[instance].front().step->turn; });
+  return std::ranges::min(ready, {}, [&](int instance) { return queues_[instance].first_due().step->turn; });
 }
 
 std::optional<Plan> SequencePlanner::form(const Taker& taker) {
   while (const std::optional<int> instance = longest_waiting_instance()) {
     Jobs steps = take(*instance, taker);
     if (steps.empty() && has_queued_for(*instance)) return std::nullopt;  // It is not tiny.
-    std::erase_if(steps, [&](Job& job) {
-      count_out(job);
-      std::optional<Error> reason = abandonment(job, taker.now);
-      if (!reason) return false;
-      const std::size_t slot = job.step->slot;
-      drop(std::move(job), *std::move(reason));
-      break_off(slot);
-      return true;
-    });
+    for (const Job& job : steps) count_out(job);
+    std::erase_if(steps, [&](Job& job) { return drop_if_abandoned(job, taker.now); });
     queue_begun_steps();
     if (steps.empty()) continue;
     return Plan{.jobs = has_fixed_rows_ ? in_slot_rows(std::move(steps)) : std::move(steps),
@@ -182,10 +187,21 @@ Jobs SequencePlanner::in_slot_rows(Jobs steps) const {
   return rows;
 }
 
-void SequencePlanner::break_off(std::size_t slot) {
-  for (Job& job : slots_.break_off(slot)) {
+bool SequencePlanner::drop_if_abandoned(Job& job, TimePoint now) {
+  std::optional<Error> reason = abandonment(job, now);
+  if (!reason) return false;
+  const std::size_t slot = job.step->slot;
+  drop(std::move(job), *std::move(reason));
+  drop_broken_off(slots_.break_off(slot), now);
+  return true;
+}
+
+void SequencePlanner::drop_broken_off(Jobs steps, TimePoint now) {
+  for (Job& job : steps) {
     count_out(job);
-    drop(std::move(job), {Code::cancelled, "an earlier request of the sequence was cancelled"});
+    Error reason = abandonment(job, now).value_or(
+        Error{Code::cancelled, "an earlier request of the sequence was cancelled"});
+    drop(std::move(job), std::move(reason));
   }
 }
 
@@ -212,7 +228,7 @@ void SequencePlanner::end_step(Job& job, TimePoint now) {
       slots_.end_step(step.slot, now);
       break;
     case Step::Fate::cancelled:
-      break_off(step.slot);
+      drop_broken_off(slots_.break_off(step.slot), now);
       break;
     case Step::Fate::again:
       job.request->sequence.start = job.request->sequence.end = false;

@@ -22,8 +22,6 @@ class SequencePlanner final : public Planner {
   SequencePlanner(const Setting& setting, const SequenceTensors& tensors, std::uint64_t first_own_id);
 
   Result<> add(Job& job) override;
-  void advance(TimePoint now) override;
-  TimePoint next_event() const override;
   void close() override;
 
   bool has_sequences() const { return !slots_.empty(); }
@@ -39,6 +37,9 @@ class SequencePlanner final : public Planner {
   bool has_queued_for(int instance) const override { return queues_[instance].is_due(); }
   std::size_t queued_runs() const override { return queues_.size(); }
   void learn(const Outcome& outcome, std::span<Job> jobs) override;
+  void expire(TimePoint now) override;
+  TimePoint next_expiry() const override;
+  void sweep(TimePoint now) override;
 
   Result<> check(const Job& job) const;
   SequenceId make_id();
@@ -46,7 +47,8 @@ class SequencePlanner final : public Planner {
   void queue_step(Job job);
   std::optional<int> longest_waiting_instance() const;
   Jobs take(int instance, const Taker& taker);
-  void break_off(std::size_t slot);
+  bool drop_if_abandoned(Job& job, TimePoint now);
+  void drop_broken_off(Jobs steps, TimePoint now);
   Jobs in_slot_rows(Jobs steps) const;
 
   const SequenceTensors& tensors_;

@@ -82,11 +82,25 @@ class SequenceSlots {
   std::vector<Step> break_off(std::size_t slot) {
     const Ref sequence = by_slot_[slot];
     std::vector<Step> removed;
-    for (auto& waiting = sequence->waiting; !waiting.empty() && !waiting.front().start; waiting.pop_front()) {
-      removed.push_back(std::move(waiting.front().step));
-    }
+    remove_until_start(sequence, removed);
     sequence->stepping = false;
     vacate(stepping_, sequence);
+    return removed;
+  }
+
+  /// As `break_off`, for each sequence with no slot whose first step is unwanted. That step is removed too.
+  template <class Predicate>
+  std::vector<Step> break_off_waiting(const Predicate& is_unwanted) {
+    std::vector<Step> removed;
+    for (Ref next = backlog_.begin(); next != backlog_.end();) {
+      const Ref sequence = next++;
+      auto& waiting = sequence->waiting;
+      if (!is_unwanted(waiting.front().step)) continue;
+      waiting.front().start = false;
+      remove_until_start(sequence, removed);
+      renew_limit(sequence);
+      if (waiting.empty()) forget(backlog_, sequence);
+    }
     return removed;
   }
 
@@ -157,6 +171,17 @@ class SequenceSlots {
     if (const auto entry = std::exchange(sequence->patience, std::nullopt)) impatient_.erase(*entry);
   }
 
+  void renew_limit(Ref sequence) {
+    lift_limit(sequence);
+    for (const Waiting& waiting : sequence->waiting) limit_wait(sequence, waiting.patience);
+  }
+
+  static void remove_until_start(Ref sequence, std::vector<Step>& removed) {
+    for (auto& waiting = sequence->waiting; !waiting.empty() && !waiting.front().start; waiting.pop_front()) {
+      removed.push_back(std::move(waiting.front().step));
+    }
+  }
+
   void fill_slots() {
     while (!backlog_.empty() && (!vacant_.empty() || by_slot_.size() < slot_count_)) {
       const Ref sequence = backlog_.begin();
@@ -186,7 +211,7 @@ class SequenceSlots {
       forget(from, sequence);
     } else {
       sequence->memory = {};
-      for (const Waiting& waiting : sequence->waiting) limit_wait(sequence, waiting.patience);
+      renew_limit(sequence);
       backlog_.splice(backlog_.end(), from, sequence);
     }
     fill_slots();

@@ -5,6 +5,8 @@
 #include <map>
 #include <optional>
 #include <ranges>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "scheduling/batch_policy.h"
@@ -27,17 +29,18 @@ class ShapeQueues {
   bool empty() const { return size_ == 0; }
   std::size_t size() const { return size_; }
   std::int64_t rows() const { return rows_; }
-  std::size_t lane_count() const { return lanes_.size(); }
+  std::size_t due_lanes() const { return due_.size(); }
 
-  /// Requires: not empty.
-  const Item& front() const { return by_turn_.begin()->second->second.begin()->second.item; }
+  /// Whether `take` may give a batch. Once a lane has chosen to wait, only time or a change in it ends that.
+  bool is_due() const { return !due_.empty(); }
 
-  /// Whether `take` may give a batch. Once it has chosen to wait, only time or an arrival changes that.
-  bool is_due() const { return !empty() && held_until_ == TimePoint::max(); }
+  /// Requires: `is_due`.
+  const Item& first_due() const { return items_of(due_.begin()->second).front(); }
 
   /// When `advance` has something to do.
   TimePoint next_event() const {
-    return expiries_.empty() ? held_until_ : std::min(held_until_, expiries_.begin()->first.first);
+    return std::min(hold_ends_.empty() ? TimePoint::max() : hold_ends_.begin()->first,
+                    expiries_.empty() ? TimePoint::max() : expiries_.begin()->first.first);
   }
 
   bool has_room(const QueueTerms& terms) const {
@@ -59,31 +62,38 @@ class ShapeQueues {
   /// `BatchLimits` for a lane's items, or nothing to leave all as it is.
   template <class LimitsFor>
   std::vector<Item> take(TimePoint now, const LimitsFor& limits_for) {
-    TimePoint due = TimePoint::max();
-    std::optional<std::pair<LaneRef, BatchLimits>> first_held;
-    for (const auto [turn, lane] : by_turn_) {
+    while (is_due()) {
+      LaneRef lane = due_.begin()->second;
       std::optional<BatchLimits> limits = limits_for(items_of(lane));
-      if (!limits) return {};
-      const Decision decision = decide(items_of(lane), *limits, now);
+      if (!limits) break;
+      if (closed_) limits->max_delay = {};
+      Decision decision = decide(items_of(lane), *limits, now);
       if (const auto* wait = std::get_if<Wait>(&decision)) {
-        due = std::min(due, wait->until);
-        if (!first_held) first_held.emplace(lane, *limits);
-      } else if (first_held && first_held->first->second.begin()->first.level < turn.level) {
-        // Waiting for company must not cost an urgent request its turn.
-        auto& [urgent, without_delay] = *first_held;
-        without_delay.max_delay = {};
-        return remove_first(urgent, std::get<Launch>(decide(items_of(urgent), without_delay, now)).requests);
-      } else {
-        return remove_first(lane, std::get<Launch>(decision).requests);
+        hold(lane, wait->until);
+        continue;
       }
+      // Waiting for company must not cost an urgent request its turn.
+      if (!held_.empty() && held_.begin()->first.level < turn_of(lane).level) {
+        lane = held_.begin()->second;
+        limits = limits_for(items_of(lane));
+        if (!limits) break;
+        limits->max_delay = {};
+        decision = decide(items_of(lane), *limits, now);
+      }
+      return remove_first(lane, std::get<Launch>(decision).requests);
     }
-    held_until_ = due;
     return {};
+  }
+
+  /// No company will come any more, so from now on no lane waits for it.
+  void close() {
+    closed_ = true;
+    end_holds(TimePoint::max());
   }
 
   /// Lets time pass, and removes the items whose time-out ends their wait.
   std::vector<Item> advance(TimePoint now) {
-    if (held_until_ <= now) held_until_ = TimePoint::max();
+    end_holds(now);
     std::vector<Item> expired;
     while (!expiries_.empty() && expiries_.begin()->first.first <= now) {
       const auto [lane, place] = expiries_.begin()->second;
@@ -106,7 +116,8 @@ class ShapeQueues {
   std::vector<Item> remove_if(const Predicate& is_unwanted) {
     std::vector<Place> places;
     for (auto lane = lanes_.begin(); lane != lanes_.end(); ++lane) {
-      for (auto place = lane->second.begin(); place != lane->second.end(); ++place) {
+      Entries& entries = lane->second.entries;
+      for (auto place = entries.begin(); place != entries.end(); ++place) {
         if (is_unwanted(place->second.item)) places.emplace_back(lane, place);
       }
     }
@@ -128,13 +139,40 @@ class ShapeQueues {
     QueueTerms terms;
   };
 
-  using Lane = std::map<Turn, Entry>;
+  using Entries = std::map<Turn, Entry>;
+
+  struct Lane {
+    Entries entries;
+    std::optional<TimePoint> held_until;
+  };
+
   using Lanes = std::map<Shape, Lane>;
   using LaneRef = Lanes::iterator;
-  using Place = std::pair<LaneRef, typename Lane::iterator>;
+  using Place = std::pair<LaneRef, typename Entries::iterator>;
 
   static auto items_of(LaneRef lane) {
-    return std::as_const(lane->second) | std::views::values | std::views::transform(&Entry::item);
+    return std::as_const(lane->second.entries) | std::views::values | std::views::transform(&Entry::item);
+  }
+
+  static const Turn& turn_of(LaneRef lane) { return lane->second.entries.begin()->first; }
+
+  void hold(LaneRef lane, TimePoint until) {
+    held_.insert(due_.extract(turn_of(lane)));
+    hold_ends_.emplace(until, turn_of(lane));
+    lane->second.held_until = until;
+  }
+
+  void end_hold(LaneRef lane) {
+    const auto until = std::exchange(lane->second.held_until, std::nullopt);
+    if (!until) return;
+    due_.insert(held_.extract(turn_of(lane)));
+    hold_ends_.erase({*until, turn_of(lane)});
+  }
+
+  void end_holds(TimePoint now) {
+    while (!hold_ends_.empty() && hold_ends_.begin()->first <= now) {
+      end_hold(held_.at(hold_ends_.begin()->second));
+    }
   }
 
   /// Most models have neither levels nor limits, and need not pay for counting.
@@ -143,14 +181,14 @@ class ShapeQueues {
   void insert(const Shape& key, Turn turn, Entry entry) {
     ++size_;
     rows_ += entry.item.rows;
-    held_until_ = TimePoint::max();
     if (is_counted(entry.terms)) ++sizes_[turn.level];
 
     const LaneRef lane = lane_for(key);
-    Lane& entries = lane->second;
-    if (entries.empty() || turn < entries.begin()->first) {
-      if (!entries.empty()) by_turn_.erase(entries.begin()->first);
-      by_turn_.emplace(turn, lane);
+    end_hold(lane);
+    Entries& entries = lane->second.entries;
+    if (entries.empty() || turn < turn_of(lane)) {
+      if (!entries.empty()) due_.erase(turn_of(lane));
+      due_.emplace(turn, lane);
     }
     const auto place = entries.emplace_hint(entries.end(), turn, std::move(entry));
     if (const TimePoint expires = place->second.terms.expires; expires != TimePoint::max()) {
@@ -168,34 +206,34 @@ class ShapeQueues {
   std::vector<Item> remove_first(LaneRef lane, std::size_t count) {
     std::vector<Item> batch;
     batch.reserve(count);
-    change(lane, [&](Lane& entries) {
+    change(lane, [&](Entries& entries) {
       while (batch.size() < count) batch.push_back(extract(entries, entries.begin()).item);
     });
     return batch;
   }
 
-  Entry remove(LaneRef lane, Lane::iterator place) {
+  Entry remove(LaneRef lane, Entries::iterator place) {
     std::optional<Entry> entry;
-    change(lane, [&](Lane& entries) { entry = extract(entries, place); });
+    change(lane, [&](Entries& entries) { entry = extract(entries, place); });
     return *std::move(entry);
   }
 
   /// Keeps the lane's turn true across `remove_some`.
   template <class Change>
   void change(LaneRef lane, const Change& remove_some) {
-    Lane& entries = lane->second;
-    auto turn = by_turn_.extract(entries.begin()->first);
+    end_hold(lane);
+    Entries& entries = lane->second.entries;
+    auto turn = due_.extract(turn_of(lane));
     remove_some(entries);
-    held_until_ = TimePoint::max();
     if (entries.empty()) {
       spare_ = lanes_.extract(lane);
     } else {
-      turn.key() = entries.begin()->first;
-      by_turn_.insert(std::move(turn));
+      turn.key() = turn_of(lane);
+      due_.insert(std::move(turn));
     }
   }
 
-  Entry extract(Lane& entries, Lane::iterator place) {
+  Entry extract(Entries& entries, Entries::iterator place) {
     const auto& [turn, entry] = *place;
     --size_;
     rows_ -= entry.item.rows;
@@ -204,15 +242,20 @@ class ShapeQueues {
     return std::move(entries.extract(place).mapped());
   }
 
-  Lanes lanes_;                      // None is empty.
-  std::map<Turn, LaneRef> by_turn_;  // Keyed by each lane's first entry.
-  Lanes::node_type spare_;           // A server that keeps up empties its only lane on every run.
+  Lanes lanes_;             // None is empty.
+  Lanes::node_type spare_;  // A server that keeps up empties its only lane on every run.
+
+  // Each lane is in one of these two, under the turn of its first entry.
+  std::map<Turn, LaneRef> due_;
+  std::map<Turn, LaneRef> held_;
+
+  std::set<std::pair<TimePoint, Turn>> hold_ends_;
   std::map<std::pair<TimePoint, std::uint64_t>, Place> expiries_;
   std::map<std::uint64_t, std::size_t> sizes_;  // By level.
-  TimePoint held_until_ = TimePoint::max();
   std::uint64_t next_ticket_ = 0;
   std::size_t size_ = 0;
   std::int64_t rows_ = 0;
+  bool closed_ = false;
 };
 
 }  // namespace despina::scheduling

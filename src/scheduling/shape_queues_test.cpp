@@ -51,6 +51,61 @@ TEST(ShapeQueues, AnUrgentRequestStopsWaitingForCompanyWhenALesserBatchIsReady) 
   EXPECT_THAT(take(queues, {.max_rows = 2, .max_delay = 1s}), ElementsAre(2));
 }
 
+TEST(ShapeQueues, AnArrivalCostsNothingForTheOtherShapesThatWait) {
+  constexpr int shapes = 100'000;
+  ShapeQueues<Item> queues;
+  int looks = 0;
+  const auto limits = [&](const auto&) {
+    ++looks;
+    return BatchLimits{.max_rows = 2, .max_delay = 1s};
+  };
+  for (int number = 0; number < shapes; ++number) {
+    queues.push({number}, {number});
+    ASSERT_THAT(queues.take(start, limits), IsEmpty());
+    ASSERT_EQ(looks, number + 1);
+  }
+  queues.push({7}, {shapes});
+  EXPECT_THAT(numbers(queues.take(start, limits)), ElementsAre(7, shapes));
+  EXPECT_EQ(looks, shapes + 1);
+}
+
+TEST(ShapeQueues, OnceClosedNoLaneWaitsForCompany) {
+  const BatchLimits limits{.max_rows = 2, .max_delay = 1s};
+  ShapeQueues<Item> queues;
+  queues.push({}, {0});
+  EXPECT_THAT(take(queues, limits), IsEmpty());
+  queues.close();
+  EXPECT_THAT(take(queues, limits), ElementsAre(0));
+  EXPECT_EQ(queues.next_event(), TimePoint::max());
+}
+
+PROPERTY(ShapeQueues, WithAnInstanceFreeNoRequestWaitsPastTheDelayOrForAFullBatch) {
+  const BatchLimits limits{.max_rows = pick<std::int64_t>(1, 4), .max_delay = 5ms};
+  ShapeQueues<Item> queues;
+  std::map<int, std::pair<int, TimePoint>> waiting;  // By number: its length and its arrival.
+  const auto note_ended = [&](const std::vector<Item>& items) {
+    for (const Item& item : items) RC_ASSERT(waiting.erase(item.number) == 1U);
+  };
+  TimePoint now = start;
+  for (int number = 0; number < 80; ++number) {
+    now += pick(0, 1) * 1ms;
+    if (queues.next_event() <= now) note_ended(queues.advance(now));
+    const int length = pick(0, 4);
+    waiting[number] = {length, now};
+    queues.push({length}, {number, 1, now},
+                {.level = pick<std::uint64_t>(1, 2),
+                 .expires = now + pick(1, 9) * 1ms,
+                 .stays_when_expired = pick(0, 1) == 0});
+    while (queues.is_due()) note_ended(queues.take(now, [&](const auto&) { return limits; }));
+
+    std::map<int, std::int64_t> rows_by_length;
+    for (const auto& [its_length, arrived] : std::views::values(waiting)) {
+      RC_ASSERT(now < arrived + limits.max_delay);
+      RC_ASSERT(++rows_by_length[its_length] < limits.max_rows);
+    }
+  }
+}
+
 TEST(ShapeQueues, ATimeOutRejectsOrDelaysExactlyWhenItIsDue) {
   ShapeQueues<Item> queues;
   queues.push({}, {0}, {.level = 1, .expires = start + 5ms, .stays_when_expired = true});
