@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "config/document.h"
 #include "config/model_config.h"
@@ -97,9 +98,6 @@ Json message_json(const Message& message) {
 
 }  // namespace
 
-std::string to_json(const ModelConfig& config) {
-  // Names that came from a model file need not be UTF-8.
-  return message_json(config.document->message).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string to_json(const ModelConfig& config) { return json_text(message_json(config.document->message)); }
 
 }  // namespace despina::config

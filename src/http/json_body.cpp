@@ -57,7 +57,4 @@ template Result<std::optional<std::uint64_t>> optional_member(const ClientJson&,
 template Result<std::optional<std::string_view>> optional_member(const ClientJson&, std::string_view);
 template Result<std::optional<const ClientJson*>> optional_member(const ClientJson&, std::string_view);
 
-// A folder's name need not be UTF-8, nor what a message quotes.
-std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 }  // namespace despina::http

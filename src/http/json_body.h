@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_text.h"
 #include "http/message.h"
 
 namespace despina::http {
@@ -30,7 +31,6 @@ Result<T> required_member(const ClientJson& object, std::string_view name) {
   return fail(Code::invalid_argument, "Unable to parse '{}': the request has no such member", name);
 }
 
-std::string json_text(const Json& json);
 inline Reply json_reply(const Json& json) { return text_reply(json_text(json)); }
 
 }  // namespace despina::http

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "config/read.h"
 #include "engine/plugin.h"
@@ -56,8 +57,7 @@ Result<LoadedVersion> Loader::load(const Candidate& candidate, std::int64_t vers
                   ? place
                   : place / std::to_string(version) / config.model_filename,
       .config_json = config::to_json(config),
-      .settings_json =
-          nlohmann::json(settings).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+      .settings_json = json_text(nlohmann::json(settings)),
       .cache_directory = options_.cache_folder.empty() ? "" : options_.cache_folder / config.backend,
       .cache_limit = options_.cache_limit,
       .instance_count = model::instance_count(config, /*stateless=*/true, cores_),

@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_text.h"
 #include "telemetry/http_post.h"
 
 namespace despina::telemetry {
@@ -98,8 +99,7 @@ class OtlpExporter final : public TraceSink {
     scope["scope"]["name"] = "triton-server";
     Json& spans = scope["spans"] = Json::array();
     for (const TraceTree& trace : batch) add_spans(spans, trace);
-    return post_json(collector_, request.dump(-1, ' ', false, Json::error_handler_t::replace),
-                     Clock::now() + post_timeout, hurry);
+    return post_json(collector_, json_text(request), Clock::now() + post_timeout, hurry);
   }
 
  private:
