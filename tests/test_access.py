@@ -13,6 +13,7 @@ FRIEND = "https://app.example"
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     flags = ["--allow-host=models.example", "--allow-host=other.example", f"--allow-origin={FRIEND}"]
+    flags.append("--http-restricted-api=model-config:key=secret")
     with serve(tmp_path_factory.mktemp("access"), {"echo": mirror()}, *flags) as running:
         yield running
 
@@ -106,6 +107,11 @@ def test_an_allowed_page_passes_its_preflight_and_may_read_the_answer(server):
         for reply in (preflight, answer):
             assert (reply.status, reply.headers["access-control-allow-origin"]) == (200, FRIEND)
         assert "access-control-allow-origin" not in connection.ask(message("/v2")).headers
+
+
+def test_an_allowed_page_may_read_which_key_it_lacks(server):
+    reply = ask(server.http, "/v2/models/echo/config", headers={"Origin": FRIEND})
+    assert (reply.status, reply.headers["access-control-allow-origin"]) == (403, FRIEND)
 
 
 def test_each_star_lifts_its_own_check_only(tmp_path):

@@ -64,10 +64,11 @@ Result<> Session::admit(const Head& head) {
   arrival_ = server::arrival(service_->tracer);
   match_ = find_route(service_->routes, head.method, head.path());
   const Route* route = match_.route;
-  TRY(service_->access.check({server::Protocol::http, head.header("Host").value_or(""), origin, head.headers,
-                              connection_.on_loopback_listener()},
-                             route != nullptr ? route->purpose : server::Purpose{}));
-  allowed_origin_ = origin;
+  const server::Visitor visitor{server::Protocol::http, head.header("Host").value_or(""), origin,
+                                head.headers, connection_.on_loopback_listener()};
+  // A page that may call at all may also read which key it lacks.
+  if (!origin.empty() && service_->access.check(visitor, {})) allowed_origin_ = origin;
+  TRY(service_->access.check(visitor, route != nullptr ? route->purpose : server::Purpose{}));
   TRY(reader_.expect_body(route != nullptr ? TRY(route->body(head)) : stray_body));
   if (equal_ignoring_case(head.header("Expect").value_or(""), "100-continue")) send_continue();
   return {};
