@@ -230,3 +230,41 @@ def test_a_paused_request_ends_when_its_reader_leaves(server, stalled, model):
     with stalled(server, model):
         pass
     wait_until(lambda: sum(ended(server, model)) > before, "the request to end")
+
+
+def test_the_requests_of_one_stream_share_their_lead_over_its_reader(server):
+    numbers = np.arange(2000, dtype=np.int32)
+    with Http2(server.grpc) as connection:
+        stream = connection.open(STREAM_INFER, {"triton_grpc_error": "true"})
+        connection.stalled.add(stream)
+        connection.send(stream, framed(request("numbers", IN=numbers)) * 64)
+        connection.round_trip()
+        # The model serves its requests in turn, so by the end of this one the others have long been paused.
+        generate_stream(server, "numbers", {"IN": numbers.tolist()})
+        # This error ends the stream behind all that was waiting for the reader.
+        before = ended(server, "numbers")
+        connection.send(stream, framed(request("numbers", IN=numbers, DELAY=np.zeros(1, np.uint32))))
+        connection.flush()
+        wait_until(lambda: sum(ended(server, "numbers")) == sum(before) + 65, "the requests to end")
+        connection.h2.increment_flow_control_window(1 << 30, stream)
+        waited = connection.finish(stream).messages(ModelStreamInferResponse)
+    # Two windows of 64 KiB hold about 1,200. With 256 for each request there would be 16,384 more.
+    assert 64 < len(waited) < 4000
+
+
+@pytest.mark.parametrize("stalled", [stalled_over_http, stalled_over_grpc])
+def test_a_shutdown_waits_for_a_reader_that_has_paused(tmp_path, stalled):
+    with serve(tmp_path, {"pages": repeat(data_type="STRING")}) as server, stalled(server, "pages") as read:
+        server.process.terminate()
+        wait_until(lambda: "Waiting for in-flight requests" in server.log, "the shutdown")
+        assert read() == PAGES
+
+
+def test_the_exit_timeout_ends_the_wait_for_readers_that_never_read(tmp_path):
+    server = serve(tmp_path, {"pages": repeat(data_type="STRING")}, "--exit-timeout-secs=1").__enter__()
+    try:
+        with stalled_over_http(server, "pages"), stalled_over_grpc(server, "pages"):
+            assert server.stop() == 1
+    finally:
+        server.process.kill()
+    assert "Exit timeout expired" in server.log

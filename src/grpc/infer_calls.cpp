@@ -79,6 +79,11 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   static constexpr std::size_t max_requests_in_hand = 1024;
   static constexpr std::size_t max_bytes_in_hand = 256 << 20;
 
+  // How many responses a decoupled model may get ahead of the reader. Requests that overlap divide this, or a
+  // reader that pauses would be held a thousand times as much.
+  static constexpr std::size_t shared_lead = 256;
+  static constexpr std::size_t least_lead = 2;  // One is being sent while the next is made.
+
   struct Ticket {
     std::optional<std::uint64_t> place;   ///< In the order of answers; none for a decoupled model.
     std::optional<std::int64_t> version;  ///< As the client sent it.
@@ -97,6 +102,8 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
     Ticket ticket;
     const Result<SharedTensors> shared = prepare(std::move(message), *request, ticket);
     ++open_requests_;
+    if (open_requests_ > 1)
+      request->max_unread_responses = std::max(shared_lead / open_requests_, least_lead);
     bytes_in_hand_ += ticket.bytes;
     if (!request->accepts_many_responses) {
       ticket.place = first_place_ + in_order_.size();
