@@ -6,13 +6,14 @@ import pytest
 from support.client import Client
 from support.program import run
 from support.scripted import journal, scripted, serve
-from support.wire_grpc import request
+from support.wire_grpc import STREAM_INFER, Http2, framed, request
 from support.wire_http import ask, infer_body, infer_path
+from tritonclient.grpc.service_pb2 import ModelStreamInferResponse
 
-MODELS = {"noted": scripted(journal="parameters")}
+MODELS = {"noted": scripted(journal="parameters"), "plain": scripted()}
 FLAGS = [
     "--http-header-forward-pattern=tenant|(?-i)Exact|key|^timeout$",
-    "--grpc-header-forward-pattern=TENANT|key",
+    "--grpc-header-forward-pattern=TENANT|key|^fail$",
     "--admin-key=secret-one",
     "--http-restricted-api=statistics:stats-key=secret-two",
     "--grpc-restricted-protocol=statistics:stats-key=secret-two",
@@ -79,6 +80,15 @@ def test_each_request_of_a_stream_gets_its_metadata(server, stub):
     list(stub.ModelStreamInfer(iter([request("noted", [1])] * 2), metadata=[("tenant", "t")]))
     requests = [each for run in journal(server, "noted") for each in run["requests"]]
     assert [each["parameters"] for each in requests[-2:]] == [{"tenant": "t"}] * 2
+
+
+def test_an_error_that_is_not_utf8_does_not_break_a_stream(server):
+    with Http2(server.grpc) as connection:
+        ended = connection.call(
+            STREAM_INFER, framed(request("plain", [1])), {"fail": b"caf\xe9 \xc3\xa9 \xc3"}
+        )
+    [answer] = ended.messages(ModelStreamInferResponse)
+    assert answer.error_message == "caf\ufffd é \ufffd"
 
 
 def test_generate_passes_every_name_on_and_forwards_no_header(server):

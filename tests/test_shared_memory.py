@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tritonclient.grpc
 from support.client import PROTOCOLS, STATUSES
+from support.ensembles import chain
 from support.regions import new_memory, place
 from support.samples import MIRRORS, SAMPLES, assert_identical, triton_input
 from support.scripted import DECOUPLED, Gate, journal, mirror, pair, scripted, serve
@@ -21,6 +22,9 @@ MODELS = {
     "slow": scripted(),
     "noted": scripted(journal="true"),
     "decoupled": scripted(DECOUPLED),
+    "split": scripted("max_batch_size: 2", stateless="true"),
+    "cached": mirror("response_cache { enable: true }"),
+    "chain": chain("echo", "cached"),
     "BYTES": MIRRORS["BYTES"],
 }
 MEMORY_LIMIT = 1 << 30
@@ -30,7 +34,11 @@ LARGE = np.arange(900_001, dtype=np.int32)  # It is copied in several slices, th
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    flags = ["--allow-client-shm=true", f"--memory-limit={MEMORY_LIMIT}"]
+    flags = [
+        "--allow-client-shm=true",
+        f"--memory-limit={MEMORY_LIMIT}",
+        "--cache-config=local,size=20000000",
+    ]
     with serve(tmp_path_factory.mktemp("shared"), MODELS, *flags) as running:
         yield running
 
@@ -123,6 +131,12 @@ def test_a_bad_registration_names_its_cause_and_leaves_nothing(server, client):
     assert regions(client) == []
 
 
+def test_a_name_that_is_not_utf8_does_not_hide_the_list(server, client):
+    with new_memory(1) as memory:
+        ask(server.http, "/v2/systemsharedmemory/region/caf%E9/register", {"key": memory.key, "byte_size": 1})
+    assert regions(client) == [("caf\ufffd", memory.key, 0, 1)]
+
+
 def test_there_are_no_cuda_regions(client):
     assert "GPUs not supported" in refusal(client.register_cuda_shared_memory, "r", b"AAAA", 0, 16)
     assert refusal(client.get_cuda_shared_memory_status, "r").startswith("NOT_FOUND: Unable to find cuda")
@@ -141,6 +155,28 @@ def test_a_tensor_goes_in_and_out_at_odd_offsets_and_touches_nothing_else(client
         assert described == {"name": "OUT0", "datatype": "INT32", "shape": [data.size]}
     else:
         assert (described.shape, result.get_response().raw_output_contents) == ([data.size], [b""])
+
+
+@pytest.mark.parametrize("size", [5, 900_000], ids=["small", "large"])
+@pytest.mark.parametrize(("model", "shape"), [("split", (5, -1)), ("cached", -1), ("chain", -1)])
+def test_each_answer_is_for_what_the_memory_held_then(client, region, model, shape, size):
+    first = LARGE[:size].reshape(shape)
+    memory = region(2 * first.nbytes)
+    inputs = [shared_input(client, memory, first)]
+    outputs = [shared_output(client, memory, first.nbytes, offset=first.nbytes)]
+    for data in (first, first + 1, first):
+        memory.write(data.tobytes())
+        client.infer(model, inputs, outputs=outputs)
+        assert memory.read(first.nbytes) == data.tobytes()
+    assert_identical(client.infer(model, inputs).as_numpy("OUT0"), first)
+
+
+def test_an_output_of_strings_is_written_with_their_lengths(client, region):
+    data = serialize_byte_tensor(SAMPLES["BYTES"]).item()
+    memory = region(len(data) + 1)
+    inputs = [triton_input(client.module, SAMPLES["BYTES"], datatype="BYTES")]
+    client.infer("BYTES", inputs, outputs=[shared_output(client, memory, memory.size)])
+    assert memory.read() == data + bytes(1)
 
 
 def test_shared_tensors_mix_with_those_in_the_message(client, region):

@@ -1,4 +1,4 @@
 find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)
 despina_protos(despina_grpc_proto inference_service.proto health.proto reflection.proto)
 target_link_libraries(despina_grpc_proto PUBLIC despina_config_proto)
-despina_folder(despina_net despina_server despina_grpc_proto ${NGHTTP2_LIBRARY})
+despina_folder(despina_net despina_server despina_grpc_proto ${NGHTTP2_LIBRARY} utf8_range::utf8_validity)

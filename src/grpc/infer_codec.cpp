@@ -7,6 +7,7 @@
 
 #include "grpc/inference_service.pb.h"
 #include "grpc/protobuf_io.h"
+#include "grpc/wire_text.h"
 #include "tensor/string_elements.h"
 
 namespace despina::grpc {
@@ -164,7 +165,7 @@ void set_value(InferParameter& parameter, const Parameter::Value& value) {
   if (const auto* flag = std::get_if<bool>(&value)) parameter.set_bool_param(*flag);
   if (const auto* integer = std::get_if<std::int64_t>(&value)) parameter.set_int64_param(*integer);
   if (const auto* real = std::get_if<double>(&value)) parameter.set_double_param(*real);
-  if (const auto* string = std::get_if<std::string>(&value)) parameter.set_string_param(*string);
+  if (const auto* string = std::get_if<std::string>(&value)) parameter.set_string_param(as_utf8(*string));
 }
 
 /// The tag and length that make the next `size` bytes the value of `field`. Protobuf's own classes would
@@ -212,7 +213,7 @@ net::SendQueue encode_infer_response(Response response) {
   if (!response.refused) proto->set_model_name(response.model);
   if (response.version) proto->set_model_version(std::to_string(*response.version));
   for (const auto& [name, value] : response.parameters) {
-    set_value((*proto->mutable_parameters())[name], value);
+    set_value((*proto->mutable_parameters())[as_utf8(name)], value);
   }
   for (const Tensor& output : response.outputs) {
     ModelInferResponse::InferOutputTensor& described = *proto->add_outputs();
@@ -233,7 +234,8 @@ net::SendQueue encode_stream_response(Response response) {
   net::SendQueue bytes;
   if (response.error) {
     ModelStreamInferResponse failure;
-    failure.set_error_message(response.error->message.empty() ? "the model failed" : response.error->message);
+    const std::string& message = response.error->message;
+    failure.set_error_message(message.empty() ? "the model failed" : as_utf8(message));
     bytes = serialize(failure);
   }
   if (!response.refused) response.parameters.push_back({"triton_final_response", response.last});

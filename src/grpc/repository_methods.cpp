@@ -3,6 +3,7 @@
 #include "config/problems.h"
 #include "grpc/inference_service.pb.h"
 #include "grpc/unary.h"
+#include "grpc/wire_text.h"
 #include "server/server.h"
 
 namespace despina::grpc {
@@ -18,7 +19,7 @@ Result<> index(Repository& repository, RepositoryIndexRequest& in, RepositoryInd
     row.set_name(config::as_one_line(name));  // A folder's name need not be UTF-8, but a message's must.
     row.set_version(version);
     row.set_state(state);
-    row.set_reason(reason);
+    row.set_reason(as_utf8(reason));
   }
   return {};
 }

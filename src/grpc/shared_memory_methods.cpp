@@ -2,6 +2,7 @@
 
 #include "grpc/inference_service.pb.h"
 #include "grpc/unary.h"
+#include "grpc/wire_text.h"
 #include "server/server.h"
 
 namespace despina::grpc {
@@ -14,8 +15,9 @@ using Kind = server::SharedMemory::Kind;
 Result<> system_status(Server& server, const SystemSharedMemoryStatusRequest& in,
                        SystemSharedMemoryStatusResponse& out) {
   for (const server::Region& region : TRY(server.shared_memory().status(Kind::system, in.name()))) {
-    SystemSharedMemoryStatusResponse::RegionStatus& status = (*out.mutable_regions())[region.name];
-    status.set_name(region.name);
+    const std::string name = as_utf8(region.name);  // It may have come in a URL.
+    SystemSharedMemoryStatusResponse::RegionStatus& status = (*out.mutable_regions())[name];
+    status.set_name(name);
     status.set_key(region.key);
     status.set_offset(region.offset);
     status.set_byte_size(region.byte_size);

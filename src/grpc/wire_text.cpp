@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <utf8_validity.h>
+
 #include "base/text.h"
 
 namespace despina::grpc {
@@ -57,6 +59,17 @@ std::optional<Duration> parse_timeout(std::string_view text) {
   const auto count = parse_number<std::uint32_t>(text.substr(0, text.size() - 1));
   if (unit == std::string_view::npos || !count) return std::nullopt;
   return std::min<std::int64_t>(*count, longest / units[unit]) * units[unit];
+}
+
+std::string as_utf8(std::string_view text) {
+  std::string valid;
+  for (;;) {
+    const std::size_t size = utf8_range::SpanStructurallyValid(text);
+    valid += text.substr(0, size);
+    if (size == text.size()) return valid;
+    valid += "\uFFFD";
+    text.remove_prefix(size + 1);
+  }
 }
 
 }  // namespace despina::grpc

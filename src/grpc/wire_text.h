@@ -9,7 +9,7 @@
 
 namespace despina::grpc {
 
-// The values of gRPC's own headers.
+// Text as gRPC's own headers and protobuf's messages need it.
 
 /// For `grpc-status`.
 int status_number(Code code);
@@ -19,5 +19,9 @@ std::string status_message(std::string_view message);
 
 /// Reads `grpc-timeout`, such as "250m".
 std::optional<Duration> parse_timeout(std::string_view text);
+
+/// For a `string` field. Bytes that are not UTF-8 become U+FFFD, since a client that meets one fails to parse
+/// the whole message, and gives up its stream.
+std::string as_utf8(std::string_view text);
 
 }  // namespace despina::grpc
