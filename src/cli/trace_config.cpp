@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "base/files.h"
 #include "base/percent.h"
 #include "cli/flag_actions.h"
 #include "telemetry/trace_file.h"
@@ -86,6 +87,16 @@ Result<> read_variables(CollectorOptions& collector, const Environment& environm
   return {};
 }
 
+Result<> check_collector(const CollectorOptions& collector) {
+  constexpr std::size_t max_certificates_size = 16 << 20;
+  const telemetry::Url url = TRY(
+      telemetry::parse_url(collector.url).transform_error(prefixed("--trace-config opentelemetry,url: ")));
+  if (!url.secure || collector.certificates.empty()) return {};
+  TRY(read_file(collector.certificates, max_certificates_size)
+          .transform_error(prefixed("OTEL_EXPORTER_OTLP_CERTIFICATE: ")));
+  return {};
+}
+
 NamedTexts settings_that_count(const TraceFlags& flags) {
   NamedTexts settings = flags.config;
   for (const auto& setting : flags.deprecated) {
@@ -152,7 +163,7 @@ Result<TraceOptions> read_trace_options(const TraceFlags& flags, const Environme
   }
 
   if (uses_collector) {
-    TRY(telemetry::parse_url(collector.url).transform_error(prefixed("--trace-config opentelemetry,url: ")));
+    TRY(check_collector(collector));
     options.collector = std::move(collector);
   } else if (!options.file.empty()) {
     TRY(telemetry::check_trace_file(options.file).transform_error(prefixed("--trace-config triton,file: ")));
