@@ -9,10 +9,13 @@ from pathlib import Path
 import pytest
 from support.client import Client
 from support.metrics import metric
+from support.program import run
+from support.regions import new_memory, place
 from support.scripted import scripted, serve
 from support.server import wait_until
 from support.settings import trace_settings
 from support.traces import COMPUTE, EVERY_REQUEST, RECEIVE, SEND, Collector, attributes, chain, traceparent
+from support.wire_http import ask, infer_body, infer_path
 
 MODELS = {"model": scripted(), "ensemble": chain("model")}
 OTLP = "--trace-config=opentelemetry,"
@@ -28,7 +31,7 @@ def collector():
 def server(tmp_path_factory, collector):
     """It traces nothing by its own choice."""
     flags = [*collector.flags, *EVERY_REQUEST, "--trace-config=count=0", OTLP + "resource=team=a=b"]
-    with serve(tmp_path_factory.mktemp("spans"), MODELS, *flags) as running:
+    with serve(tmp_path_factory.mktemp("spans"), MODELS, *flags, "--allow-client-shm=true") as running:
         yield running
 
 
@@ -87,6 +90,33 @@ def test_only_a_sampled_caller_overrides_the_count_and_a_failure_marks_its_spans
         assert status.code == status.STATUS_CODE_ERROR
         assert "holds -1" in status.message
     assert "passed over" not in request_ids(collector)
+
+
+def status_of_trace(collector, number):
+    """That of the protocol's span."""
+
+    def found():
+        spans = [span for span in collector.spans if span.trace_id == number.to_bytes(16)]
+        return [span.status for span in spans if span.name == "InferRequest"]
+
+    return wait_until(found, "the span")[0]
+
+
+def test_an_unknown_model_marks_its_span_as_failed(collector, caller):
+    number = 1 + len(collector.spans)
+    caller.infer("absent", [1], headers=traceparent(number))
+    status = status_of_trace(collector, number)
+    assert (status.code, "unknown model" in status.message) == (status.STATUS_CODE_ERROR, True)
+
+
+def test_an_answer_that_does_not_fit_its_shared_memory_marks_its_span_as_failed(server, collector):
+    number = 1 + len(collector.spans)
+    with new_memory(1) as memory:
+        ask(server.http, "/v2/systemsharedmemory/region/r/register", {"key": memory.key, "byte_size": 1})
+        body = infer_body([1], outputs=[{"name": "OUT0", "parameters": place("r", 1)}])
+        ask(server.http, infer_path("model"), body, traceparent(number))
+    status = status_of_trace(collector, number)
+    assert (status.code, "at least 4 bytes" in status.message) == (status.STATUS_CODE_ERROR, True)
 
 
 def test_the_settings_show_the_collector(server, collector, caller):
@@ -172,3 +202,11 @@ def test_https_needs_a_trusted_certificate_for_the_collectors_name(tmp_path, nam
         call(server, "secret")
     assert request_ids(collector) == ["secret"] * arrives
     assert ("certificate verify failed" in server.log) != arrives
+
+
+def test_a_missing_certificate_file_stops_the_start(tmp_path, collector, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", str(tmp_path / "absent.pem"))
+    ended = run("serve", *collector.flags, OTLP + "url=" + collector.base.replace("http", "https"))
+    assert ended.returncode == 1
+    assert "OTEL_EXPORTER_OTLP_CERTIFICATE: " in ended.stderr
+    assert "absent.pem" in ended.stderr

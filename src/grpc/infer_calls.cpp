@@ -54,7 +54,7 @@ class ModelInfer final : public UnaryCall, public std::enable_shared_from_this<M
   }
 
   void on_response(Response response, const TracePtr& trace) {
-    const server::SendingSpan sending(trace.get(), Protocol::grpc);
+    const server::SendingSpan sending(trace.get(), Protocol::grpc, response);
     if (response.error) return answer(std::unexpected(*std::move(response.error)));
     answer(encode_infer_response(std::move(response)));
   }
@@ -193,7 +193,7 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   }
 
   void send(Response response, const TracePtr& trace) {
-    const server::SendingSpan sending(trace.get(), Protocol::grpc);
+    const server::SendingSpan sending(trace.get(), Protocol::grpc, response);
     if (response.error && !response.refused && stream_.ends_on_error()) {
       return stream_.finish(std::unexpected(*std::move(response.error)));
     }

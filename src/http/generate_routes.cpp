@@ -25,8 +25,7 @@ class Generation {
   void take(Response response) {
     const std::shared_ptr<Session> session = client_.lock();
     if (!session || unwanted_.stop_requested()) return;
-    const std::shared_ptr<telemetry::Trace> trace = response.last ? std::move(trace_) : nullptr;
-    const server::SendingSpan sending(trace.get(), server::Protocol::http);
+    const server::SendingSpan sending(trace_.get(), server::Protocol::http, response);
     try {
       write(*session, std::move(response));
     } catch (const std::bad_alloc&) {

@@ -99,7 +99,7 @@ Result<> submit(server::Server& server, const server::HeaderForwarding& forwardi
        encoding = preferred_encoding(head.header("Accept-Encoding").value_or(""))](Response&& response) {
         const auto waiting = client.lock();
         if (!waiting) return;
-        const server::SendingSpan sending(trace.get(), server::Protocol::http);
+        const server::SendingSpan sending(trace.get(), server::Protocol::http, response);
         waiting->reply(within_memory([&] { return reply_to(std::move(response), forms, encoding); }));
       });
   if (decoded->shared.empty()) {

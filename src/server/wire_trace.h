@@ -19,11 +19,13 @@ inline Arrival arrival(const telemetry::Tracer& tracer) {
 void start_trace(telemetry::Tracer& tracer, Protocol protocol, const Headers& headers, TimePoint arrived,
                  Request& request);
 
-/// Marks its own lifetime as the sending of a response, unless `trace` is null.
+/// Marks its own lifetime as the sending of `response`, unless `trace` is null.
 class SendingSpan {
  public:
-  SendingSpan(telemetry::Trace* trace, Protocol protocol)
+  SendingSpan(telemetry::Trace* trace, Protocol protocol, const Response& response)
       : trace_(trace), is_http_(protocol == Protocol::http) {
+    // No model has seen the error of an unknown name, or of shared memory.
+    if (trace_ != nullptr && response.error) trace_->note_failure(response.error->message);
     mark(is_http_ ? Mark::http_send_start : Mark::grpc_send_start);
   }
   SendingSpan(const SendingSpan&) = delete;
