@@ -4,25 +4,27 @@ import base64
 import hashlib
 import itertools
 import json
+import os
 import random
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import psutil
 import pytest
-from support.built_in import sequence, tensor
+from support import ensembles
+from support.built_in import identity, sequence, tensor
 from support.client import PROTOCOLS, Reply
 from support.control import ALL_VERSIONS, EXPLICIT, Admin, adder, chain, onnx_config, put, wait_for_log
 from support.metrics import metric
 from support.onnx_models import INT64, add_model, graph, node, value
 from support.program import run
-from support.scripted import Gate, instances, mirror, scripted, serve
+from support.scripted import DECOUPLED, Gate, instances, mirror, pair, scripted, serve
 from support.server import Server, wait_until
-from support.wire_grpc import failure
-from support.wire_http import ask
+from support.wire_grpc import failure, output, request
+from support.wire_http import Http, ask, message
 from tritonclient.grpc import service_pb2
 
 ONNX_JSON = json.dumps({"backend": "onnxruntime"})
@@ -202,6 +204,19 @@ def test_the_index_can_keep_to_ready_models(server, shelf, stub):
     assert [name for name in over_http if name.startswith(shelf.prefix)] == [shelf.loaded]
 
 
+def test_a_crowd_that_reads_the_index_takes_one_thread(tmp_path):
+    put(tmp_path / "models", {f"m{number}": None for number in range(500)})
+    with serve(tmp_path, {}, EXPLICIT) as server, ExitStack() as stack:
+        process = psutil.Process(server.process.pid)
+        idle = process.num_threads()
+        crowd = [stack.enter_context(Http(server.http)) for _ in range(50)]
+        for reader in crowd:
+            reader.send(message("/v2/repository/index", b"{}"))
+        for reader in crowd:
+            assert process.num_threads() <= idle + 3  # One or two may be on their way out.
+            assert len(reader.read().json) == 500
+
+
 def test_a_slow_load_holds_up_only_calls_on_related_models(admin, shelf, server):
     gate = server.folder / shelf.gate
     shelf.write(shelf.slow, scripted(load_gate=gate))
@@ -311,6 +326,28 @@ def test_a_step_is_held_back_while_it_would_break_an_ensemble(admin, shelf):
     assert [admin.added_by(name) for name in (shelf.step, shelf.left, shelf.right)] == [2, 2, 2]
 
 
+def test_one_load_takes_in_every_ensemble_that_was_edited_along_with_it(admin, shelf):
+    def write_all(dims):
+        for name in (shelf.a, shelf.b):
+            shelf.write(name, mirror(tensors=pair(dims=dims)))
+        for name, steps in {
+            shelf.ab: (shelf.a, shelf.b),
+            shelf.bb: (shelf.b, shelf.b),
+            shelf.top: (shelf.bb,),
+        }.items():
+            shelf.write(name, chain(*steps).replace("[1]", dims))
+
+    write_all("[1]")
+    for name in (shelf.ab, shelf.top):
+        admin.load(name)
+    write_all("[2]")
+    admin.load(shelf.a)
+    assert [admin.infer(name, [3, 4])["OUT0"] for name in (shelf.ab, shelf.top)] == [[3, 4]] * 2
+
+    admin.unload(shelf.top, unload_dependents=True)
+    assert admin.serving(shelf.prefix) == {shelf.a, shelf.b, shelf.ab}
+
+
 def test_an_ensemble_that_cannot_load_says_why(admin, shelf):
     shelf.write(shelf.x, chain(shelf.y))
     shelf.write(shelf.y, chain(shelf.x))
@@ -386,22 +423,78 @@ def test_calls_in_any_order_at_once_leave_every_copy_accounted_for(server, shelf
     )
 
 
-@pytest.mark.parametrize("change", ["1/notes.txt", "2/notes.txt"])
-def test_a_sequence_ends_on_the_copy_where_it_began(admin, shelf, server, change):
-    def add(number, sequence_id, **flags):
-        return admin.infer(
-            shelf.m, {"INPUT": np.array([number], np.int32)}, sequence_id=sequence_id, **flags
-        )["OUTPUT"]
+def summing(admin, model):
+    """Sends one step to a `sequence` model, and gives the sum so far."""
 
-    folder = shelf.write(shelf.m, sequence("direct {}"))
-    admin.load(shelf.m)
-    assert add(5, 1, sequence_start=True) == [5]
-    for text in ("one swap", "and another"):
-        put(folder, {change: text})
+    def add(number, sequence_id=1, **options):
+        inputs = {"INPUT": np.array([number], np.int32)}
+        return admin.infer(model, inputs, sequence_id=sequence_id, **options)["OUTPUT"][0]
+
+    return add
+
+
+@pytest.mark.parametrize("through_ensemble", [False, True])
+@pytest.mark.parametrize(
+    ("policy", "changes"),
+    [
+        ("", ["2", "2"]),
+        ("", ["3", "4"]),
+        ("", ["-2", "3"]),
+        (ALL_VERSIONS, ["-2"]),
+        (ALL_VERSIONS, ["3", "-3", "-2"]),
+        ("version_policy { latest { num_versions: 2 } }", ["3", "4", "5"]),
+    ],
+    ids=["rewritten", "released", "rolled back", "back to one that serves", "to and fro", "pushed out"],
+)
+def test_a_sequence_ends_on_the_copy_where_it_began(server, shelf, policy, changes, through_ensemble):
+    """A change writes into that version's folder, or with a minus removes it."""
+    folder = put(shelf.write(shelf.m, sequence("direct {}", policy)), {"2": None})
+    step = ensembles.step(shelf.m, {"INPUT": "INPUT"}, {"OUTPUT": "OUTPUT"})
+    shelf.write(shelf.above, ensembles.ensemble(step, inputs=["INPUT"], outputs=["OUTPUT"]))
+    admin, name = Admin(server), shelf.above if through_ensemble else shelf.m
+    admin.load(name)
+    add = summing(admin, name)
+
+    for number, change in enumerate(changes, 1):
+        assert add(10 * number, number, sequence_start=True) == 10 * number
+        if change.startswith("-"):
+            shutil.rmtree(folder / change[1:])
+        else:
+            put(folder, {f"{change}/notes.txt": "x" * number})
         assert admin.try_load(shelf.m).status == "OK"
-    assert add(100, 2, sequence_start=True, sequence_end=True) == [100]
-    assert [add(1, 1), add(2, 1, sequence_end=True)] == [[6], [8]]
-    wait_for_log(server, f"successfully unloaded '{shelf.m}'", 2)
+    assert add(100, 99, sequence_start=True, sequence_end=True) == 100
+    for number in range(1, len(changes) + 1):
+        assert [add(1, number), add(2, number, sequence_end=True)] == [10 * number + 1, 10 * number + 3]
+
+    serving = list(admin.states(shelf.m).values()).count("READY")
+    left = server.log.count(f"loading: {shelf.m}:") - serving
+    wait_for_log(server, f"successfully unloaded '{shelf.m}'", left)
+
+
+def test_after_a_release_one_id_may_be_open_on_the_old_version_and_on_the_highest(admin, shelf):
+    folder = shelf.write(shelf.m, sequence("direct {}", ALL_VERSIONS))
+    admin.load(shelf.m)
+    put(folder, {"2": None})
+    admin.load(shelf.m)
+    add = summing(admin, shelf.m)
+    assert [add(10, sequence_start=True), add(20, model_version="1", sequence_start=True)] == [10, 20]
+    assert [add(1, sequence_end=True), add(2, model_version="1", sequence_end=True)] == [11, 22]
+
+
+@pytest.mark.parametrize("through_ensemble", [False, True])
+def test_a_decoupled_stream_outlasts_a_swap_and_an_unload(server, shelf, stub, through_ensemble):
+    folder = shelf.write(shelf.m, scripted(DECOUPLED))
+    shelf.write(shelf.above, ensembles.chain(shelf.m, more=DECOUPLED))
+    admin, name = Admin(server), shelf.above if through_ensemble else shelf.m
+    admin.load(name)
+    with Gate(server) as gate:
+        stream = stub.ModelStreamInfer(iter([request(name, [7], **gate.hold(repeat=3))]), timeout=60)
+        gate.wait_for("started")
+        put(folder, {"2": None})
+        assert (admin.try_load(shelf.m).status, admin.try_unload(shelf.m).status) == ("OK", "OK")
+        assert admin.states(shelf.m)[1] == "UNLOADING"
+    assert [output(each.infer_response).tolist() for each in stream] == [[7]] * 3
+    admin.settle()
 
 
 def test_an_unload_does_not_wait_for_the_sequences_of_a_replaced_copy(server, shelf):
@@ -634,6 +727,36 @@ def test_with_namespacing_an_ensemble_prefers_its_own_repository(tmp_path, mode)
             metric(server, "nv_inference_request_success", model="twin", namespace=str(tmp_path / "right"))
             == 2
         )
+
+
+def test_with_namespacing_a_folder_can_follow_an_upload_of_its_name(tmp_path):
+    with serve(tmp_path, {}, EXPLICIT, "--model-namespacing=true", "--allow-load-files=true") as server:
+        admin = Admin(server)
+        admin.load("m", config=ONNX_JSON, files={"file:1/model.onnx": adder(1)})
+        admin.unload("m")
+        put(tmp_path, {"models/m/1/model.onnx": adder(2)})
+        admin.load("m")
+        assert admin.added_by("m") == 2
+
+
+def test_a_config_for_a_lone_file_is_refused_and_not_ignored(tmp_path):
+    put(tmp_path, {"m.onnx": adder(1)})
+    with Server(tmp_path, tmp_path / "m.onnx", EXPLICIT, "--allow-load-config=true") as server:
+        assert "takes no config" in Admin(server).try_load("m", config=ONNX_JSON).error
+        assert Admin(server).added_by("m") == 1
+
+
+def test_a_signal_ends_a_warm_up_or_a_checksum(tmp_path):
+    zero = 'inputs { key: "INPUT0" value { data_type: TYPE_INT32 dims: 1 zero_data: true } }'
+    sample = f'model_warmup {{ name: "long" batch_size: 1 count: 100000 {zero} }}'
+    sparse = put(tmp_path, {"models/huge/1/model.onnx": ""}) / "models/huge/1/model.onnx"
+    os.truncate(sparse, 64 << 30)
+    models = {"huge": agent(**{"MD5:1/model.onnx": "0"}), "slow": identity(sample, execute_delay_ms=10)}
+    with serve(tmp_path, models, wait_ready=False) as server:
+        wait_for_log(server, "loading: slow")
+        status = server.stop()
+        sparse.unlink()
+        assert status == 0
 
 
 def test_a_signal_ends_the_calls_that_wait_and_lets_the_load_in_hand_finish(tmp_path):

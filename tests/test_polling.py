@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from support.control import POLL, Admin, adder, chain, onnx_config, put, wait_for_log
 from support.program import run
-from support.scripted import mirror, scripted, serve
+from support.scripted import mirror, pair, scripted, serve
 from support.server import wait_until
 
 
@@ -174,6 +174,33 @@ def test_a_step_that_was_held_back_goes_live_once_its_ensemble_lets_it(poll, rem
     else:
         shutil.rmtree(ensemble)
     poll.wait_for("m", 2)
+
+
+@pytest.mark.parametrize("release", [b"junk", adder(2)], ids=["broken", "held back"])
+def test_a_step_that_could_not_go_live_does_not_hold_back_the_next_release_of_another(poll, release):
+    poll.deploy("other", {"1/model.onnx": adder(10)})
+    poll.deploy("pinned", {"config.pbtxt": chain("m", version=1), "1": None})
+    poll.deploy("e", {"config.pbtxt": chain("m", "other"), "1": None})
+    poll.wait_for("e", 11)
+    poll.deploy("m/2", {"model.onnx": release})
+    wait_until(lambda: poll.states("m").get(2) == "failed", "the failure")
+    poll.deploy("other/2", {"model.onnx": adder(20)})
+    poll.wait_for("e", 21)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["step", "inner", "outer"])), ids="-".join)
+def test_a_change_of_interface_goes_live_with_its_last_part(tmp_path, order):
+    def configs(dims):
+        above = {"inner": chain("step").replace("[1]", dims), "outer": chain("inner").replace("[1]", dims)}
+        return above | {"step": mirror(tensors=pair(dims=dims))}
+
+    files = {f"{name}/config.pbtxt": config for name, config in configs("[1]").items()}
+    with polled(tmp_path, files | {f"{name}/1": None for name in order}) as poll:
+        for name in order:
+            assert poll.infer("outer", [3])["OUT0"] == [3]
+            put(poll.folder / name, {"config.pbtxt": configs("[2]")[name]})
+            poll.let_polls_pass()
+        assert (poll.infer("outer", [3, 4])["OUT0"], poll.is_ready()) == ([3, 4], True)
 
 
 def test_a_file_that_is_being_written_does_not_load_at_the_start_either(tmp_path):

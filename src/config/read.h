@@ -16,7 +16,8 @@ Result<ModelConfig> read_model_config(const std::filesystem::path& model_folder,
 bool is_well_formed(const std::filesystem::path& model_folder, const ReadOptions& options,
                     const std::optional<std::string>& json);
 
-/// Whether a path that is relative to some folder names something inside it.
+/// Whether a path that is relative to some folder names something inside it. Symbolic links may still lead
+/// out: a Hugging Face cache is made of them.
 bool stays_inside(const std::string& relative_path);
 
 }  // namespace despina::config

@@ -6,6 +6,7 @@
 
 #include "config/document.h"
 #include "config/problems.h"
+#include "config/read.h"
 
 // What makes a config valid, one file for each topic. A rule reports and carries on, so none may count on
 // another having passed.
@@ -61,10 +62,6 @@ void check_preferred_sizes(const Review& review, const Place& batcher,
 
 /// For a field that is set, and that only TensorRT models may set.
 void check_is_tensorrt(const Review& review, const Place& block, std::string_view field);
-
-/// Whether a path that is relative to some folder names something inside it. Symbolic links may still lead
-/// out: a Hugging Face cache is made of them.
-bool stays_inside(const std::string& relative_path);
 
 void check_stays_inside(const Review& review, const Place& place, std::string_view field,
                         const std::string& path);

@@ -63,14 +63,16 @@ Method in_background(std::string_view rpc, server::Purpose purpose, Repository& 
     TRY(work(repository, request, response));
     return serialize(response);
   };
-  return unary_method(rpc, purpose, [&repository, respond](Message message, const Stream&, auto answer) {
-    const std::size_t bytes = message.fields.size();
-    return repository.in_background(
-        [respond, message = std::move(message), answer = std::move(answer)] mutable {
-          answer(within_memory([&] { return respond(std::move(message)); }));
-        },
-        bytes);
-  });
+  return unary_method(rpc, purpose,
+                      [&repository, purpose, respond](Message message, const Stream&, auto answer) {
+                        const std::size_t bytes = message.fields.size();
+                        return repository.in_background(
+                            purpose.changes_server,
+                            [respond, message = std::move(message), answer = std::move(answer)] mutable {
+                              answer(within_memory([&] { return respond(std::move(message)); }));
+                            },
+                            bytes);
+                      });
 }
 
 }  // namespace

@@ -53,9 +53,10 @@ Result<Reply> unload(Repository& repository, const std::string& model, const Cli
   return Reply{};
 }
 
-Route::Handler in_background(Repository& repository, Work work) {
-  return [&repository, work](const Call& call) {
+Route in_background(std::string_view path, server::Purpose purpose, Repository& repository, Work work) {
+  const auto handle = [&repository, purpose, work](const Call& call) {
     return repository.in_background(
+        purpose.changes_server,
         [&repository, work, model = std::string(call.name), body = call.body,
          answer = call.session.reply_later()] mutable {
           answer(within_memory(
@@ -63,6 +64,7 @@ Route::Handler in_background(Repository& repository, Work work) {
         },
         call.body.size());
   };
+  return {"POST", path, purpose, handle};
 }
 
 }  // namespace
@@ -71,11 +73,11 @@ std::vector<Route> repository_routes(server::Server& server) {
   Repository& repository = server.repository();
   constexpr server::Purpose changing{Group::model_repository, /*changes_server=*/true};
   const auto [bytes, flag] = repository::largest_load(server.options().models);
-  const std::size_t as_base64 = bytes / 3 * 4;
-  return {{"POST", "/v2/repository/index", {Group::model_repository}, in_background(repository, index)},
-          {"POST", "/v2/repository/models/{name}/load", changing, in_background(repository, load),
-           body_up_to(as_base64, flag)},
-          {"POST", "/v2/repository/models/{name}/unload", changing, in_background(repository, unload)}};
+  Route loading = in_background("/v2/repository/models/{name}/load", changing, repository, load);
+  loading.body = body_up_to(bytes / 3 * 4, flag);  // As base64.
+  return {in_background("/v2/repository/index", {Group::model_repository}, repository, index),
+          std::move(loading),
+          in_background("/v2/repository/models/{name}/unload", changing, repository, unload)};
 }
 
 }  // namespace despina::http

@@ -9,7 +9,8 @@ namespace despina::model {
 /// stateless model may fill the budget.
 int instance_count(const config::ModelConfig& config, bool stateless, int cores);
 
-/// A model that runs on `engine`, warmed up and ready for requests.
-Result<ModelPtr> serve_engine(Identity identity, std::unique_ptr<engine::Engine> engine, Commons& commons);
+/// A model that runs on `engine`, warmed up and ready for requests. Fails if `stop` comes during the warm-up.
+Result<ModelPtr> serve_engine(Identity identity, std::unique_ptr<engine::Engine> engine, Commons& commons,
+                              const std::stop_token& stop);
 
 }  // namespace despina::model

@@ -26,7 +26,9 @@ Result<Copy> Builder::load(const Candidate& candidate, std::int64_t version, con
   ++loading_;
   lock.unlock();
 
-  const auto attempt = [&] { return within_memory([&] { return load_once(candidate, version, stats); }); };
+  const auto attempt = [&] {
+    return within_memory([&] { return load_once(candidate, version, stats, stop); });
+  };
   Result<ModelPtr> model = attempt();
   for (int retry = 0; !model && retry < options_.load_retries && !stop.stop_requested(); ++retry) {
     log_.write(Level::warning, std::format("trying '{}' version {} again after: {}", candidate.config.name,
@@ -40,13 +42,13 @@ Result<Copy> Builder::load(const Candidate& candidate, std::int64_t version, con
   return Copy(TRY(std::move(model)), candidate.source.upload);
 }
 
-Result<ModelPtr> Builder::load_once(const Candidate& candidate, std::int64_t version,
-                                    const Stats& stats) const {
+Result<ModelPtr> Builder::load_once(const Candidate& candidate, std::int64_t version, const Stats& stats,
+                                    const std::stop_token& stop) const {
   log_.write(Level::info, std::format("loading: {}:{}", candidate.config.name, version));
   const TimePoint started = Clock::now();
   auto [config, engine] = TRY(loader_.load(candidate, version));
   ModelPtr model = TRY(model::serve_engine(identity(candidate, std::move(config), version, stats),
-                                           std::move(engine), commons_));
+                                           std::move(engine), commons_, stop));
   model->stats()->record_load(Clock::now() - started);
   return model;
 }

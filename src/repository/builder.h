@@ -24,7 +24,7 @@ class Builder {
 
   // `stats` are those of the copy that the new one is to replace, or null.
 
-  /// Waits while `load_threads` others load. Fails if `stop` comes before its turn.
+  /// Waits while `load_threads` others load. Fails if `stop` comes before its turn, or during its warm-up.
   Result<Copy> load(const Candidate& candidate, std::int64_t version, const Stats& stats,
                     const std::stop_token& stop);
 
@@ -32,7 +32,8 @@ class Builder {
                         std::vector<ModelPtr> steps) const;
 
  private:
-  Result<ModelPtr> load_once(const Candidate& candidate, std::int64_t version, const Stats& stats) const;
+  Result<ModelPtr> load_once(const Candidate& candidate, std::int64_t version, const Stats& stats,
+                             const std::stop_token& stop) const;
   model::Identity identity(const Candidate& candidate, config::ModelConfig completed, std::int64_t version,
                            Stats stats) const;
 
@@ -46,9 +47,5 @@ class Builder {
   std::condition_variable_any turn_ended_;
   int loading_ = 0;  // Guarded by `mutex_`.
 };
-
-inline std::unexpected<Error> shutting_down() {
-  return fail(Code::unavailable, "the server is shutting down");
-}
 
 }  // namespace despina::repository

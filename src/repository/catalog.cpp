@@ -42,7 +42,6 @@ Result<ModelPtr> Catalog::find(std::string_view name, std::optional<std::int64_t
       return fail(Code::invalid_argument,
                   "model '{}' is in several repositories, and a request cannot resolve that ambiguity", name);
     }
-    if (each->first.name_space.empty()) break;
   }
   return choose(name, found, version);
 }
@@ -156,13 +155,12 @@ void Catalog::publish(std::vector<Replacement> replacements) {
   std::vector<Tasks::Task> departures;
   std::unique_lock lock(mutex_);
   for (Replacement& replacement : replacements | std::views::reverse) {
-    auto& [id, candidate, holds, fresh, inherited] = replacement;
+    auto& [id, candidate, holds, fresh] = replacement;
     Entry& entry = entries_.at(id);
     const std::vector<std::int64_t>& chosen = candidate->versions;
     for (auto& [number, version] : entry.versions) {
       version.failure.reset();
       if (!version.copy || (!fresh.contains(number) && std::ranges::binary_search(chosen, number))) continue;
-      version.copy->has_heir = inherited.contains(number);
       departures.push_back(retire(id, entry, version));
     }
     for (auto& [number, copy] : fresh) {
@@ -216,16 +214,24 @@ void Catalog::start(std::vector<Tasks::Task> departures) {
 void Catalog::depart(const ModelId& id, Copy copy, const std::stop_token& unloaded) {
   copy.lease.reset();
   copy.released.wait();
-  if (copy.has_heir) copy.model->finish_sequences(unloaded, Clock::now() + std::chrono::years(10));
+  copy.model->finish_sequences(unloaded, TimePoint::max());
   copy.model->close();
   copy.keeps_files.reset();
-  malloc_trim(0);  // Or the heap would keep much of what the model held.
+  trim_heap();
 
   const std::int64_t number = copy.model->version();
   log_.write(Level::info, std::format("successfully unloaded '{}' version {}", id.name, number));
   const std::scoped_lock lock(mutex_);
   Version& version = entries_.at(id).versions.at(number);
   if (version.leaving == copy.model.get()) version = {State::unavailable};
+}
+
+// The heap would keep much of what a model held. Each trim walks all of it, so copies that leave together
+// share one.
+void Catalog::trim_heap() {
+  wants_trim_ = true;
+  const std::scoped_lock lock(trimming_);
+  if (wants_trim_.exchange(false)) malloc_trim(0);
 }
 
 }  // namespace despina::repository

@@ -39,14 +39,13 @@ struct Copy {
   ModelPtr model;
   ModelPtr lease;
   std::future<void> released;
-  bool has_heir = false;  ///< Another copy passes the rest of its sequences on to it.
 };
 
 struct Failure {
   enum class Kind {
     broken,      ///< The only kind that keeps the server from being ready.
     unreadable,  ///< Its name is ambiguous, or its config does not parse.
-    unwired,     ///< An ensemble lacks a step, or the two do not fit.
+    unwired,     ///< An ensemble lacks a step, the two do not fit, or another model holds it back.
   };
 
   Error error;
@@ -70,11 +69,10 @@ struct Replacement {
   CandidatePtr candidate;
   ModelIds holds;
   std::map<std::int64_t, Copy> fresh;
-  std::set<std::int64_t> inherited;  ///< The serving versions whose open sequences a fresh copy passes on.
 };
 
 /// The state of each version, and the copies that serve. A copy that leaves is closed, on a thread of its
-/// own, once nobody can send it a request any more.
+/// own, once nobody can send it a request any more and its sequences have ended.
 ///
 /// Threads: safe to call from any thread. Changes to related models must not overlap.
 class Catalog {
@@ -142,6 +140,7 @@ class Catalog {
   Tasks::Task retire(const ModelId& id, const Entry& entry, Version& version);
   void start(std::vector<Tasks::Task> departures);
   void depart(const ModelId& id, Copy copy, const std::stop_token& unloaded);
+  void trim_heap();
 
   const telemetry::Logger& log_;
   std::atomic<bool> starting_ = true;
@@ -149,6 +148,8 @@ class Catalog {
   mutable std::shared_mutex mutex_;
   ByModel<Entry> entries_;  // Guarded by `mutex_`.
 
+  std::mutex trimming_;
+  std::atomic<bool> wants_trim_ = false;
   Tasks departures_;
 };
 

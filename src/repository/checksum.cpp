@@ -7,11 +7,13 @@
 #include <openssl/evp.h>
 
 #include "base/text.h"
+#include "repository/tasks.h"
 
 namespace despina::repository {
 namespace {
 
-Result<std::string> digest_of(const std::filesystem::path& file, const std::string& algorithm) {
+Result<std::string> digest_of(const std::filesystem::path& file, const std::string& algorithm,
+                              const std::stop_token& stop) {
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   if (EVP_DigestInit_ex(context.get(), EVP_get_digestbyname(algorithm.c_str()), nullptr) != 1) {
     return fail(Code::invalid_argument, "unknown checksum algorithm '{}'; use MD5 or SHA256", algorithm);
@@ -23,6 +25,7 @@ Result<std::string> digest_of(const std::filesystem::path& file, const std::stri
   if (is_regular_file(file, ignored)) input.open(file, std::ios::binary);
   std::string piece(std::size_t{1} << 16, '\0');
   while (input.read(piece.data(), std::ssize(piece)).gcount() > 0) {
+    if (stop.stop_requested()) return shutting_down();
     EVP_DigestUpdate(context.get(), piece.data(), input.gcount());
   }
   if (!input.is_open() || input.bad()) {
@@ -39,10 +42,10 @@ Result<std::string> digest_of(const std::filesystem::path& file, const std::stri
 
 }  // namespace
 
-Result<> verify_checksums(const Candidate& candidate) {
+Result<> verify_checksums(const Candidate& candidate, const std::stop_token& stop) {
   for (const auto& [algorithm, file, expected, origin] : candidate.checksums) {
-    const std::string actual = TRY(
-        digest_of(candidate.source.location.path / file, algorithm).transform_error(prefixed(origin + ": ")));
+    const std::string actual = TRY(digest_of(candidate.source.location.path / file, algorithm, stop)
+                                       .transform_error(prefixed(origin + ": ")));
     if (!equal_ignoring_case(actual, expected)) {
       return fail(Code::invalid_argument,
                   "{}: the {} checksum of {} is {}, not {}; copy the file again, or correct the value",

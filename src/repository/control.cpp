@@ -63,7 +63,7 @@ bool Control::start(const Listing& listing) {
     builder_.log().write(telemetry::Level::error, no_folder(name).error().message);
     found_all = false;
   }
-  const Result<Failures> failures = load(sources, listing);
+  const Result<Failures> failures = load(sources, ids_of(sources), listing);
   return found_all && failures && failures->empty();
 }
 
@@ -71,12 +71,12 @@ Result<> Control::load(const LoadRequest& request) {
   const Listing listing = TRY(find_models(builder_.options()));
   Sources sources = TRY(sources_for(request, listing));
   const ModelIds asked = ids_of(sources);
-  Failures failures = TRY(load(sources, listing));
-
-  // An ensemble that the model no longer fits may have been edited to suit it.
-  if (Sources edited = edited_ensembles(failures, listing); !edited.empty()) {
-    sources.merge(edited);
-    failures = TRY(load(sources, listing));
+  Failures failures;
+  // An ensemble that the model no longer fits may have been edited to suit it. That may bring in changes to
+  // its other steps, which concern further ensembles.
+  for (std::size_t tried = 0; tried < sources.size(); sources.merge(edited_ensembles(failures, listing))) {
+    tried = sources.size();
+    failures = TRY(load(sources, asked, listing));
   }
 
   if (!failures.empty() && stop_.stop_requested()) return shutting_down();
@@ -100,33 +100,34 @@ Result<> Control::unload(const std::string& name, bool with_steps) {
 }
 
 // Which models are related shows only once they have been read, and what was read before a wait may be stale.
-Result<Failures> Control::load(const Sources& sources, const Listing& listing) {
+Result<Failures> Control::load(const Sources& sources, const ModelIds& asked, const Listing& listing) {
   Claims::Claim claim(claims_);
   for (Claims::Names needed = names_related_to(ids_of(sources), {}); claim.widen(needed, stop_);) {
-    const Readings readings = read_with_steps(sources, listing);
+    const Readings readings = read_with_steps(sources, asked, listing);
     needed = names_related_to(ids_of(readings), readings);
     if (claim.covers(needed)) return roll_out(builder_, catalog_, readings, stop_);
   }
   return shutting_down();
 }
 
-Readings Control::read_with_steps(const Sources& sources, const Listing& listing) const {
+Readings Control::read_with_steps(const Sources& sources, const ModelIds& asked,
+                                  const Listing& listing) const {
   const ByModel<Standing> standings = catalog_.standings();
   Readings readings;
   std::vector<ModelId> open;
-  const auto read = [&](const ModelId& id, const Source& source, bool named) {
+  const auto read = [&](const ModelId& id, const Source& source) {
     Reading& reading = readings[id] = survey_and_read(builder_.loader(), source);
-    reading.named = named;
+    reading.named = asked.contains(id);
     open.push_back(id);
   };
-  for (const auto& [id, source] : sources) read(id, source, true);
+  for (const auto& [id, source] : sources) read(id, source);
 
   while (!open.empty()) {
     const ModelId ensemble = open.back();
     open.pop_back();
     for (const ModelLocation* step : step_locations(ensemble, readings.at(ensemble), listing)) {
       const bool stays = standings.contains(step->id) && came_with_request(standings.at(step->id));
-      if (!stays && !readings.contains(step->id)) read(step->id, {*step}, false);
+      if (!stays && !readings.contains(step->id)) read(step->id, {*step});
     }
   }
   return readings;
@@ -134,6 +135,7 @@ Readings Control::read_with_steps(const Sources& sources, const Listing& listing
 
 Sources Control::edited_ensembles(const Failures& failures, const Listing& listing) const {
   Sources edited;
+  if (failures.empty()) return edited;
   for (const auto& [id, standing] : catalog_.standings()) {
     const bool is_in_the_way = failures.contains(id) && failures.at(id).bystander && standing.serving;
     if (!is_in_the_way || came_with_request(standing) || !listing.contains(id)) continue;

@@ -24,8 +24,9 @@ class Control {
   void wait() { claims_.wait(); }
 
  private:
-  Result<Failures> load(const Sources& sources, const Listing& listing);
-  Readings read_with_steps(const Sources& sources, const Listing& listing) const;
+  /// `asked` are those of `sources` that are wanted for their own sake.
+  Result<Failures> load(const Sources& sources, const ModelIds& asked, const Listing& listing);
+  Readings read_with_steps(const Sources& sources, const ModelIds& asked, const Listing& listing) const;
   Sources edited_ensembles(const Failures& failures, const Listing& listing) const;
   Claims::Names names_related_to(const ModelIds& models, const Readings& readings) const;
 

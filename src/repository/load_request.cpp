@@ -25,12 +25,17 @@ SizeLimit largest_load(const Options& options) {
   return {std::size_t{4} << 20, "--allow-load-files"};
 }
 
-Result<> check_control(const Options& options, const std::string& name) {
+Result<> check_control(const Options& options) {
   if (options.control_mode != ControlMode::on_request) {
     return fail(Code::unavailable,
                 "explicit model load / unload is not allowed if polling is enabled, or with no control mode; "
                 "start with --model-control-mode=explicit");
   }
+  return {};
+}
+
+Result<> check_control(const Options& options, const std::string& name) {
+  TRY(check_control(options));
   if (name.size() > NAME_MAX) {
     return fail(Code::invalid_argument, "a model's name has at most {} bytes", NAME_MAX);
   }

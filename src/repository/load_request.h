@@ -29,7 +29,10 @@ struct SizeLimit {
 /// The most that a load request may hold, before any encoding.
 SizeLimit largest_load(const Options& options);
 
-/// Whether `options` let anybody load or unload a model, and `name` can be one's.
+/// Whether `options` let anybody load or unload a model.
+Result<> check_control(const Options& options);
+
+/// The same, and whether `name` can be a model's.
 Result<> check_control(const Options& options, const std::string& name);
 
 /// The same, and whether they allow what the request carries.

@@ -28,6 +28,11 @@ Result<Candidate> Loader::read(Source source) const {
                 location.id.name, location.path.string(), location.namesake.string());
   }
   if (is_lone_file(location)) {
+    if (source.config_json) {
+      return fail(Code::invalid_argument,
+                  "'{}' is served from a lone file, which takes no config; put it in a model's folder",
+                  location.id.name);
+    }
     config::ModelConfig config = TRY(config::config_for_model_file(location.path));
     return Candidate{.source = std::move(source), .config = std::move(config), .versions = {1}};
   }

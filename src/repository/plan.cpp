@@ -198,7 +198,7 @@ std::map<std::int64_t, Action> plan_versions(std::span<const std::int64_t> servi
     } else if (all_stale || stale.contains(version)) {
       actions[version] = Action::rebuild;
     } else {
-      actions[version] = config == config::Difference::instances ? Action::resize : Action::keep;
+      actions[version] = config == config::Difference::instances ? Action::renew : Action::keep;
     }
   }
   return actions;

@@ -54,7 +54,7 @@ UnloadPlan plan_unloads(const Graph& graph, const ModelIds& models, bool with_st
 enum class Action {
   keep,
   load,     ///< No copy of it serves.
-  resize,   ///< Load it again for a change of `instance_group` alone.
+  renew,    ///< Load it again, though it is the same model, and so keep its statistics.
   rebuild,  ///< Load it again.
 };
 

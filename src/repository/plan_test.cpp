@@ -156,7 +156,7 @@ TEST(PlanVersions, KeepsWhatNoChangeReaches) {
   };
   EXPECT_THAT(plan(none, {"config.pbtxt", "configs/a.pbtxt", "2", "11/model.onnx"}), are(keep, keep));
   EXPECT_THAT(plan(none, {"10/weights/a"}), are(keep, rebuild));
-  EXPECT_THAT(plan(instances, {"1/model.onnx"}), are(rebuild, resize));
+  EXPECT_THAT(plan(instances, {"1/model.onnx"}), are(rebuild, renew));
   EXPECT_THAT(plan(none, {"labels.txt"}), are(rebuild, rebuild));
   EXPECT_THAT(plan(none, {""}), are(rebuild, rebuild));
   EXPECT_THAT(plan(more, {}), are(rebuild, rebuild));

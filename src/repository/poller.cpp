@@ -16,6 +16,15 @@ bool sleep_for(Duration time, const std::stop_token& stop) {
   return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
 }
 
+Result<ByModel<Sight>> look(const Options& options) {
+  ByModel<Sight> sights;
+  for (auto& [id, location] : TRY(find_models(options))) {
+    Survey files = TRY(survey(location.path));
+    sights.emplace(id, Sight{std::move(location), std::move(files)});
+  }
+  return sights;
+}
+
 /// A copy that has stalled stands still too. Temporary names count only once it is known that they are new.
 Result<> check_copied(const Watch::Model& model, bool heed_names) {
   const auto& [location, files] = model.seen.value();
@@ -69,11 +78,9 @@ void Poller::run(const std::stop_token& stop) {
 }
 
 Result<std::vector<ModelId>> Poller::scan() {
-  ByModel<Sight> sights;
-  for (auto& [id, location] : TRY(find_models(options_))) {
-    Survey files = TRY(survey(location.path));
-    sights.emplace(id, Sight{std::move(location), std::move(files)});
-  }
+  ByModel<Sight> sights = TRY(look(options_));
+  // A link may have been swapped halfway through, and the models behind it must fall due together.
+  if (watch_.is_news(sights)) sights = TRY(look(options_));
   return watch_.observe(std::move(sights), Clock::now());
 }
 
@@ -108,33 +115,53 @@ void Poller::poll(const std::stop_token& stop) {
   const ModelIds relatives = related(graph_of(catalog_.standings(), {}), gone);
   take_out(catalog_, gone, Catalog::Absence::removed);
   for (const ModelId& id : gone) watch_.settle(id);
-  load(failed_among(relatives), stop);
+  load(unwired_among(relatives), stop);
 }
 
-/// Related models that failed get another try, since the fault may have lain between them.
+/// Related models that were held back, or did not fit, get another try along with `models`.
 void Poller::load(const ModelIds& models, const std::stop_token& stop) {
+  Readings changed = read(models);
+  ModelIds others = related(graph_of(catalog_.standings(), changed), models);
+  std::erase_if(others, [&](const ModelId& id) { return models.contains(id); });
+  Readings together = read(unwired_among(others));
+  together.insert_range(changed);
+  const Failures failures = attempt(together, stop);
+  if (together.size() == changed.size()) return;
+
+  // An old fault must not hold back every later release.
+  std::erase_if(changed, [&](const auto& reading) {
+    const auto failure = failures.find(reading.first);
+    return failure == failures.end() || failure->second.kind != Failure::Kind::unwired;
+  });
+  attempt(changed, stop);
+}
+
+Readings Poller::read(const ModelIds& models) {
   Readings readings;
-  const auto read = [&](const ModelIds& ids) {
-    for (const ModelId& id : ids) {
-      const auto& [location, files] = watch_.models().at(id).seen.value();
-      if (!readings.contains(id)) readings.emplace(id, read_model(builder_.loader(), {location, files}));
-      watch_.settle(id);
-    }
-  };
-  read(models);
-  read(failed_among(related(graph_of(catalog_.standings(), readings), models)));
-  for (const auto& [id, failure] : roll_out(builder_, catalog_, readings, stop)) {
+  for (const ModelId& id : models) {
+    const auto& [location, files] = watch_.models().at(id).seen.value();
+    readings.emplace(id, read_model(builder_.loader(), {location, files}));
+    watch_.settle(id);
+  }
+  return readings;
+}
+
+Failures Poller::attempt(const Readings& readings, const std::stop_token& stop) {
+  Failures failures = roll_out(builder_, catalog_, readings, stop);
+  for (const auto& [id, failure] : failures) {
     if (failure.error.code == Code::cancelled && readings.contains(id)) watch_.disturb(id);
   }
+  return failures;
 }
 
-/// Those whose last load failed, and whose files have not changed since.
-ModelIds Poller::failed_among(const ModelIds& models) const {
-  ModelIds failed;
+/// Those whose last load failed because of another model, and whose files have not changed since.
+ModelIds Poller::unwired_among(const ModelIds& models) const {
+  ModelIds unwired;
   for (const auto& [id, standing] : catalog_.standings()) {
-    if (standing.failure && models.contains(id) && !watch_.models().at(id).pending) failed.insert(id);
+    const bool is_unwired = standing.failure && standing.failure->kind == Failure::Kind::unwired;
+    if (is_unwired && models.contains(id) && !watch_.models().at(id).pending) unwired.insert(id);
   }
-  return failed;
+  return unwired;
 }
 
 }  // namespace despina::repository

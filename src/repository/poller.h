@@ -22,7 +22,9 @@ class Poller {
   Result<std::vector<ModelId>> scan();
   void poll(const std::stop_token& stop);
   void load(const ModelIds& models, const std::stop_token& stop);
-  ModelIds failed_among(const ModelIds& models) const;
+  Readings read(const ModelIds& models);
+  Failures attempt(const Readings& readings, const std::stop_token& stop);
+  ModelIds unwired_among(const ModelIds& models) const;
 
   Builder& builder_;
   Catalog& catalog_;

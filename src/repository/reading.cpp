@@ -67,9 +67,20 @@ std::map<std::int64_t, Action> actions_for(const Candidate& candidate, const Sta
   if (!standing.serving) return plan_versions({}, candidate.versions, config::Difference::more, {});
   const Candidate& old = *standing.candidate;
   const bool has_moved = old.source.location.path != candidate.source.location.path;
-  return plan_versions(old.versions, candidate.versions,
-                       has_moved ? config::Difference::more : config::compare(old.config, candidate.config),
-                       changed_paths(old.source.files, candidate.source.files));
+  auto actions =
+      plan_versions(old.versions, candidate.versions,
+                    has_moved ? config::Difference::more : config::compare(old.config, candidate.config),
+                    changed_paths(old.source.files, candidate.source.files));
+
+  // Open sequences pass only from a copy that leaves to one that is fresh. If a copy that stays had an heir,
+  // the two could not tell their sequences of one id apart.
+  if (candidate.config.sequence_batching && old.versions.back() != candidate.versions.back()) {
+    for (auto& [version, action] : actions) {
+      const bool is_highest = version == old.versions.back() || version == candidate.versions.back();
+      if (is_highest && action == Action::keep) action = Action::renew;
+    }
+  }
+  return actions;
 }
 
 bool is_up_to_date(const Candidate& candidate, const Standing& standing) {

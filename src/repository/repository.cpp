@@ -6,13 +6,20 @@
 #include "repository/poller.h"
 
 namespace despina::repository {
+namespace {
+
+constexpr std::size_t max_listing_bytes = std::size_t{16} << 20;
+
+}  // namespace
 
 Repository::Repository(Options options, telemetry::MetricsOptions metrics, model::Commons& commons,
                        engine::Services services)
     : options_(std::move(options)),
       catalog_(services.log),
       builder_(std::make_unique<Builder>(options_, std::move(metrics), commons, services)),
-      control_(std::make_unique<Control>(*builder_, catalog_, stop_.get_token())) {}
+      control_(std::make_unique<Control>(*builder_, catalog_, stop_.get_token())),
+      changes_(Errands::max_calls, options_.memory_limit / 4),
+      listings_(1, max_listing_bytes) {}
 
 Repository::~Repository() { unload_all(); }
 
@@ -48,12 +55,10 @@ void Repository::wind_down(TimePoint deadline) {
 }
 
 void Repository::unload_all() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stop_.request_stop();
-  }
+  stop_.request_stop();
   if (polling_.joinable()) polling_.join();
-  background_.wait();
+  listings_.close();
+  changes_.close();
   control_->wait();
   take_out(catalog_, ids_of(catalog_.standings()), Catalog::Absence::unloaded);
   catalog_.wait_for_departures();
@@ -97,25 +102,9 @@ Result<std::vector<IndexEntry>> Repository::index(bool only_ready) const {
   return entries;
 }
 
-Result<> Repository::in_background(std::move_only_function<void()> call, std::size_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  if (stop_.stop_requested()) return shutting_down();
-  const std::size_t max_bytes = options_.memory_limit / 4;
-  if (background_calls_ == max_background_calls ||
-      (background_calls_ > 0 && background_bytes_ + bytes > max_bytes)) {
-    return fail(Code::unavailable, "the repository has {} calls or {} bytes in hand already; try again later",
-                max_background_calls, max_bytes);
-  }
-  const Tasks::Task unstarted = background_.start([this, call = std::move(call), bytes] mutable {
-    call();
-    const std::scoped_lock counting(mutex_);
-    --background_calls_;
-    background_bytes_ -= bytes;
-  });
-  if (unstarted) return fail(Code::unavailable, "the system has no thread to spare; try again later");
-  ++background_calls_;
-  background_bytes_ += bytes;
-  return {};
+Result<> Repository::in_background(bool changes, Tasks::Task call, std::size_t bytes) {
+  if (changes) TRY(check_control(options_));
+  return (changes ? changes_ : listings_).start(std::move(call), bytes);
 }
 
 std::vector<VersionStatus> Repository::statuses() const {

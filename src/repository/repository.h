@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -11,6 +9,7 @@
 
 #include "engine/engine.h"
 #include "repository/catalog.h"
+#include "repository/errands.h"
 #include "repository/layout.h"
 #include "repository/load_request.h"
 #include "telemetry/metrics_options.h"
@@ -31,8 +30,6 @@ struct IndexEntry {
 /// The models that the server knows, and the ways in which they come and go. Safe to call from any thread.
 class Repository {
  public:
-  static constexpr std::size_t max_background_calls = 1024;
-
   Repository(Options options, telemetry::MetricsOptions metrics, model::Commons& commons,
              engine::Services services);
   ~Repository();
@@ -62,8 +59,9 @@ class Repository {
   /// Its reasons do not quote the server's files.
   Result<std::vector<IndexEntry>> index(bool only_ready) const;
 
-  /// Runs one of those calls on a thread of its own, unless this fails. `bytes` is what it holds meanwhile.
-  Result<> in_background(std::move_only_function<void()> call, std::size_t bytes = 0);
+  /// Runs `call`, which makes one of those three, on another thread, unless this fails. `changes` is false
+  /// for the index. `bytes` is what the call holds meanwhile.
+  Result<> in_background(bool changes, Tasks::Task call, std::size_t bytes);
 
   /// The version asked for, or else the highest that is ready. Do not keep it: that would hold up its unload.
   Result<ModelPtr> find(std::string_view name, std::optional<std::int64_t> version) const {
@@ -87,10 +85,9 @@ class Repository {
   const std::unique_ptr<Control> control_;
   std::jthread polling_;
 
-  std::mutex mutex_;  // Guards the two counts, and keeps calls from starting once `unload_all` waits.
-  std::size_t background_calls_ = 0;
-  std::size_t background_bytes_ = 0;
-  Tasks background_;
+  Errands changes_;
+  Errands
+      listings_;  // Anybody may ask for the index, so it has one thread, and no share in the other's limits.
 };
 
 }  // namespace despina::repository

@@ -59,11 +59,12 @@ class Rollout {
   ModelIds set_aside_unchanged(const Readings& readings) {
     ModelIds changed;
     for (const auto& [id, reading] : readings) {
-      const Standing& standing = standings_.at(id);
+      Standing& standing = standings_.at(id);
       if (reading.candidate && is_up_to_date(**reading.candidate, standing) &&
           graph_.at(id).steps == standing.holds) {
+        standing.candidate = *reading.candidate;
         std::vector<Replacement> same;
-        same.push_back({id, *reading.candidate, standing.holds});
+        same.push_back({id, standing.candidate, standing.holds});
         catalog_.publish(std::move(same));
       } else {
         changed.insert(id);
@@ -131,7 +132,8 @@ class Rollout {
 
   void build(Work& work) {
     const Candidate& candidate = *work.replacement.candidate;
-    if (const Result<> verified = work.was_read ? verify_checksums(candidate) : Result<>(); !verified) {
+    if (const Result<> verified = work.was_read ? verify_checksums(candidate, stop_) : Result<>();
+        !verified) {
       work.failure = {verified.error()};
     }
     for (const auto& [version, action] : work.actions) {
@@ -215,18 +217,14 @@ class Rollout {
   }
 
   /// Requests that reach a fresh copy used to reach that of its version or, if they name none, the highest.
-  void hand_over(Work& work) const {
-    Replacement& next = work.replacement;
+  void hand_over(const Work& work) const {
+    const Replacement& next = work.replacement;
     for (const auto& [version, copy] : next.fresh) {
       model::Model& heir = *copy.model;
-      const auto inherit_from = [&](model::Model& old) {
-        heir.inherit_sequences(old);
-        next.inherited.insert(old.version());
-      };
-      if (const Result<ModelPtr> same = catalog_.find(next.id, version)) inherit_from(**same);
+      if (const Result<ModelPtr> same = catalog_.find(next.id, version)) heir.inherit_sequences(**same);
       const Result<ModelPtr> highest = catalog_.find(next.id, {});
       const bool becomes_highest = version == next.candidate->versions.back();
-      if (becomes_highest && highest && (*highest)->version() != version) inherit_from(**highest);
+      if (becomes_highest && highest && (*highest)->version() != version) heir.inherit_sequences(**highest);
       if (work.actions.at(version) == Action::rebuild) {
         model::renew_stats(*heir.stats(), heir.config());
       }

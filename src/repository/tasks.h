@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/clock.h"
+#include "base/result.h"
 
 namespace despina::repository {
 
@@ -25,5 +26,9 @@ class Tasks {
   std::mutex mutex_;
   std::list<std::shared_future<void>> started_;  // Guarded by `mutex_`.
 };
+
+inline std::unexpected<Error> shutting_down() {
+  return fail(Code::unavailable, "the server is shutting down");
+}
 
 }  // namespace despina::repository

@@ -1,6 +1,15 @@
 #include "repository/watch.h"
 
+#include <algorithm>
+
 namespace despina::repository {
+
+bool Watch::is_news(const ByModel<Sight>& scan) const {
+  return std::ranges::any_of(scan, [this](const auto& sight) {
+    const auto known = models_.find(sight.first);
+    return known == models_.end() || known->second.seen != sight.second;
+  });
+}
 
 std::vector<ModelId> Watch::observe(ByModel<Sight> scan, TimePoint now) {
   for (const ModelId& id : std::views::keys(scan)) models_.try_emplace(id);

@@ -35,6 +35,9 @@ class Watch {
 
   explicit Watch(Patience patience) : patience_(patience) {}
 
+  /// Whether `scan` shows some model otherwise than the last one did.
+  bool is_news(const ByModel<Sight>& scan) const;
+
   /// Takes in a scan of all models, and gives those that are due. They stay so until `settle`.
   std::vector<ModelId> observe(ByModel<Sight> scan, TimePoint now);
 

@@ -30,11 +30,13 @@ PROPERTY(Watch, AChangeIsDueExactlyWhenItHasStoodStillAndIsNotYetSettled) {
   bool is_news = false;
   for (int scans = pick(1, 60); scans > 0; --scans) {
     now += 1s * pick(1, 6);
+    const int before = size;
     if (const int next = pick(0, 2) == 0 ? pick(0, 2) : size; next != size) {
       size = next;
       since = now;
       is_news = true;
     }
+    RC_ASSERT(watch.is_news(scan(size)) == (size != 0 && size != before));
     const bool is_due = is_news && now - since >= (size == 0 ? patience.for_absence : patience.for_change);
     RC_ASSERT(watch.observe(scan(size), now).size() == (is_due ? 1U : 0U));
     if (is_due && pick(0, 1) == 0) {
