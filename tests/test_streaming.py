@@ -8,11 +8,11 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
-from support.built_in import identity, repeat
+from support.built_in import identity, repeat, sequence
 from support.samples import MIRRORS, SAMPLES
 from support.scripted import DECOUPLED, Gate, mirror, pair, scripted, serve
 from support.server import wait_until
-from support.wire_grpc import STREAM_INFER, Http2, framed, request
+from support.wire_grpc import STREAM_INFER, Http2, framed, output, request
 from support.wire_http import Http, ask, message
 from tritonclient.grpc.service_pb2 import ModelStreamInferResponse
 from tritonclient.utils import serialize_byte_tensor
@@ -23,6 +23,7 @@ MODELS = {
     "plain": scripted(),
     "decoupled": scripted(DECOUPLED, quiet="true"),
     "numbers": repeat(),
+    "one_slot": sequence("direct { }"),
     **{
         name: repeat(data_type="STRING")
         for name in ("held_http", "held_grpc", "left_http", "left_grpc", "free")
@@ -250,6 +251,18 @@ def test_the_requests_of_one_stream_share_their_lead_over_its_reader(server):
         waited = connection.finish(stream).messages(ModelStreamInferResponse)
     # Two windows of 64 KiB hold about 1,200. With 256 for each request there would be 16,384 more.
     assert 64 < len(waited) < 4000
+
+
+def test_steps_that_wait_for_a_slot_do_not_keep_out_the_step_that_frees_it(stub):
+    steps = 3000
+
+    def step(id, number):
+        position = {"sequence_id": id, "sequence_start": number == 1, "sequence_end": number == steps}
+        return request("one_slot", parameters=position, INPUT=np.array([id], np.int32))
+
+    order = [(id, number) for number in range(1, steps + 1) for id in (1, 2)]
+    answers = stub.ModelStreamInfer((step(*each) for each in order), timeout=15)
+    assert [output(each.infer_response)[0] for each in answers] == [id * number for id, number in order]
 
 
 @pytest.mark.parametrize("stalled", [stalled_over_http, stalled_over_grpc])

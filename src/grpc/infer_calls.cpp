@@ -79,6 +79,10 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   static constexpr std::size_t max_requests_in_hand = 1024;
   static constexpr std::size_t max_bytes_in_hand = 256 << 20;
 
+  // Steps that wait for a slot are answered only after later messages, which end the sequences that hold the
+  // slots. To stop reading would stall them all until those idle out.
+  static constexpr std::size_t max_requests_with_sequences = 65536;
+
   // How many responses a decoupled model may get ahead of the reader. Requests that overlap divide this, or a
   // reader that pauses would be held a thousand times as much.
   static constexpr std::size_t shared_lead = 256;
@@ -101,6 +105,7 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
     auto request = std::make_unique<Request>();
     Ticket ticket;
     const Result<SharedTensors> shared = prepare(std::move(message), *request, ticket);
+    if (request->sequence.has_id()) request_limit_ = max_requests_with_sequences;
     ++open_requests_;
     if (open_requests_ > 1)
       request->max_unread_responses = std::max(shared_lead / open_requests_, least_lead);
@@ -188,7 +193,7 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   }
 
   bool is_saturated() const override {
-    return reading_shared_memory_ || std::max(open_requests_, in_order_.size()) >= max_requests_in_hand ||
+    return reading_shared_memory_ || std::max(open_requests_, in_order_.size()) >= request_limit_ ||
            bytes_in_hand_ >= max_bytes_in_hand;
   }
 
@@ -211,6 +216,7 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
   const Intake& intake_;
   std::deque<std::optional<Answer>> in_order_;
   std::uint64_t first_place_ = 0;
+  std::size_t request_limit_ = max_requests_in_hand;
   std::size_t open_requests_ = 0;
   std::size_t bytes_in_hand_ = 0;
   bool reading_shared_memory_ = false;
