@@ -107,8 +107,9 @@ class ModelStreamInfer final : public Call, public std::enable_shared_from_this<
     const Result<SharedTensors> shared = prepare(std::move(message), *request, ticket);
     if (request->sequence.has_id()) request_limit_ = max_requests_with_sequences;
     ++open_requests_;
-    if (open_requests_ > 1)
+    if (open_requests_ > 1) {
       request->max_unread_responses = std::max(shared_lead / open_requests_, least_lead);
+    }
     bytes_in_hand_ += ticket.bytes;
     if (!request->accepts_many_responses) {
       ticket.place = first_place_ + in_order_.size();
