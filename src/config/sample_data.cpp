@@ -50,6 +50,12 @@ Result<Tensor> file_tensor(std::string name, DataType type, ShapeView shape,
                            const std::filesystem::path& file) {
   TRY(least_bytes(name, type, shape));
   const std::string content = TRY(read_file(file, max_sample_bytes));
+  // A file may be longer than it need be, so this header would pass for data.
+  if (content.starts_with("\x93NUMPY")) {
+    return fail(Code::invalid_argument,
+                "{} is a .npy file, but '{}' needs the bare elements; write it with tofile()", file.string(),
+                name);
+  }
   const auto size = bytes_of_first(content, type, element_count(shape).value_or(0));
   if (!size) {
     return fail(Code::invalid_argument,
