@@ -44,7 +44,8 @@ class Triton:
     def __exit__(self, *_):
         self.process.terminate()  # A wrapper such as `docker run` can pass this on, unlike SIGKILL.
         try:
-            self.process.wait(timeout=60)
+            with suppress(subprocess.TimeoutExpired):  # Now and then Triton hangs on its way out.
+                self.process.wait(timeout=15)
         finally:
             self.process.kill()
 
