@@ -39,7 +39,7 @@ Jobs jobs_of(const std::vector<Shape>& shapes) {
   return jobs;
 }
 
-config::ModelConfig ragged_model(Shape dims = {any_size}) {
+config::ModelConfig ragged_model(const Shape& dims = {any_size}) {
   return {.max_batch_size = 64,
           .inputs = {{.name = "x", .dims = dims, .ragged = true}},
           .outputs = {{.name = "y", .dims = dims}}};

@@ -95,8 +95,9 @@ void EngineModel::execute(Plan plan, Executor::Turn* turn) {
 // Requires: the lock is held.
 void EngineModel::announce_work() {
   const auto queued = static_cast<std::int64_t>(planner().queued());
-  if (queued != counted_as_pending_)
+  if (queued != counted_as_pending_) {
     stats()->add_pending(queued - std::exchange(counted_as_pending_, queued));
+  }
   if (!resource_holders_.empty()) commons().rate_limiter.update(resource_holders_, planner());
 
   // Tiny work, which never waits, stays clear of the locks that all models share.

@@ -64,8 +64,9 @@ std::optional<Error> Planner::abandonment(const Job& job, TimePoint now) {
   if (now >= job.request->deadline) {
     return Error{Code::deadline_exceeded, "the deadline passed while the request was queued"};
   }
-  if (!job.request->cancellation.stop_requested() && !(job.split && job.split->has_failed()))
+  if (!job.request->cancellation.stop_requested() && !(job.split && job.split->has_failed())) {
     return std::nullopt;
+  }
   return Error{Code::cancelled, "the request was cancelled while it was queued"};
 }
 

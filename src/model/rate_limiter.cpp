@@ -20,8 +20,9 @@ Result<RateLimiter::Holders> RateLimiter::join(const config::ModelConfig& config
   for (const config::InstanceGroup& group : config.instance_groups) {
     if (!group.passive) groups.insert(groups.end(), group.count, &group);
   }
-  if (!is_on_ || std::ranges::all_of(groups, [](const auto* group) { return group->resources.empty(); }))
+  if (!is_on_ || std::ranges::all_of(groups, [](const auto* group) { return group->resources.empty(); })) {
     return {};
+  }
 
   Holders holders;
   std::unique_lock lock(mutex_);

@@ -95,8 +95,9 @@ void RequestPlanner::sweep(TimePoint now) {
 
 bool RequestPlanner::drop_if_abandoned(Job& job, TimePoint now) {
   std::optional<Error> reason = abandonment(job, now);
-  if (reason) drop(std::move(job), *std::move(reason));
-  return !job.request;
+  if (!reason) return false;
+  drop(std::move(job), *std::move(reason));
+  return true;
 }
 
 std::optional<Plan> RequestPlanner::form(const Taker& taker) {

@@ -74,8 +74,9 @@ void Run::engine_returned() {
 
 void Run::release_instance() {
   // The next step of such a sequence needs this one's answer.
-  if (sequences_ != nullptr && (sequences_->batching().iterative || !sequences_->batching().states.empty()))
+  if (sequences_ != nullptr && (sequences_->batching().iterative || !sequences_->batching().states.empty())) {
     return;
+  }
   std::unique_lock lock(mutex_);
   release_asked_ = true;
   advance(std::move(lock));
@@ -130,8 +131,9 @@ void Run::advance(std::unique_lock<std::mutex> lock) {
     lock.unlock();
     return end();
   }
-  if (release_asked_ && std::exchange(instance_held_, false))
+  if (release_asked_ && std::exchange(instance_held_, false)) {
     model_->free_instance(outcome(false), plan_.jobs);
+  }
 }
 
 Outcome Run::outcome(bool ended) const {
@@ -197,8 +199,9 @@ void Run::answer(Job& job, Response response, RunTimes times) const {
           within_memory([&] { return sequences_->keep_states(step, response.outputs, is_assembled()); });
       if (!kept) response.error = kept.error();
     }
-    if (response.last && response.error && response.error->code == Code::cancelled)
+    if (response.last && response.error && response.error->code == Code::cancelled) {
       step.fate = Step::Fate::cancelled;
+    }
     if (step.first_run) times.started = times.engine_called = *step.first_run;
     if (step.fate == Step::Fate::again) {
       step.first_run = times.started;

@@ -44,8 +44,9 @@ Result<> SequencePlanner::check(const Job& job) const {
     return fail(Code::invalid_argument, "sequence_id is {}, but the CONTROL_SEQUENCE_CORRID of '{}' takes {}",
                 to_string(position.id), model, is_text ? "a number" : "a string");
   }
-  if (position.start && refuses_new_)
+  if (position.start && refuses_new_) {
     return fail(Code::unavailable, "model '{}' is stopping, and starts no new sequence", model);
+  }
   if (position.start) return check_room(job);
   // A flood of new sequences must not break those that are under way.
   if (slots_.is_open(position.id)) return check_room(job, /*headroom=*/2);

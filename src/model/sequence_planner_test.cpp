@@ -122,7 +122,8 @@ class Simulation {
       begin_step(job, plan->instance);
     }
     RC_ASSERT(!running_.contains(plan->instance));
-    running_.emplace(plan->instance, *std::move(plan));
+    const int instance = plan->instance;
+    running_.emplace(instance, *std::move(plan));
     return true;
   }
 

@@ -96,8 +96,9 @@ std::vector<Tensor> Split::join() const {
   std::vector<Tensor> joined = outputs_.begin()->second;
   for (const auto& [position, output] : std::views::enumerate(joined)) {
     std::vector<const Tensor*> parts;
-    for (const std::vector<Tensor>& outputs : std::views::values(outputs_))
+    for (const std::vector<Tensor>& outputs : std::views::values(outputs_)) {
       parts.push_back(&outputs[position]);
+    }
     output = join_rows(parts);
   }
   return joined;

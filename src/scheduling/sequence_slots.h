@@ -70,8 +70,9 @@ class SequenceSlots {
   void end_step(std::size_t slot, TimePoint now) {
     const Ref sequence = by_slot_[slot];
     sequence->stepping = false;
-    if (sequence->ending || (sequence->waiting.empty() && !sequence->open))
+    if (sequence->ending || (sequence->waiting.empty() && !sequence->open)) {
       return vacate(stepping_, sequence);
+    }
     if (!sequence->waiting.empty()) return begin_step(sequence);
     // Counted from here and not from the step's arrival, or a slow model would end its own sequences.
     sequence->idle_since = now;
@@ -92,8 +93,8 @@ class SequenceSlots {
   template <class Predicate>
   std::vector<Step> break_off_waiting(const Predicate& is_unwanted) {
     std::vector<Step> removed;
-    for (Ref next = backlog_.begin(); next != backlog_.end();) {
-      const Ref sequence = next++;
+    for (auto next = backlog_.begin(); next != backlog_.end();) {
+      const auto sequence = next++;
       auto& waiting = sequence->waiting;
       if (!is_unwanted(waiting.front().step)) continue;
       waiting.front().start = false;
@@ -184,7 +185,7 @@ class SequenceSlots {
 
   void fill_slots() {
     while (!backlog_.empty() && (!vacant_.empty() || by_slot_.size() < slot_count_)) {
-      const Ref sequence = backlog_.begin();
+      const auto sequence = backlog_.begin();
       if (vacant_.empty()) {
         vacant_.push(by_slot_.size());
         by_slot_.emplace_back();

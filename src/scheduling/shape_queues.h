@@ -63,7 +63,7 @@ class ShapeQueues {
   template <class LimitsFor>
   std::vector<Item> take(TimePoint now, const LimitsFor& limits_for) {
     while (is_due()) {
-      LaneRef lane = due_.begin()->second;
+      auto lane = due_.begin()->second;
       std::optional<BatchLimits> limits = limits_for(items_of(lane));
       if (!limits) break;
       if (closed_) limits->max_delay = {};
@@ -183,7 +183,7 @@ class ShapeQueues {
     rows_ += entry.item.rows;
     if (is_counted(entry.terms)) ++sizes_[turn.level];
 
-    const LaneRef lane = lane_for(key);
+    const auto lane = lane_for(key);
     end_hold(lane);
     Entries& entries = lane->second.entries;
     if (entries.empty() || turn < turn_of(lane)) {

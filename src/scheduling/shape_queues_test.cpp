@@ -172,7 +172,8 @@ class Simulation {
     std::int64_t rows = 0;
     for (const Waiting& each : waiting_) {
       if (each.length != waiting_.front().length) continue;
-      if ((rows += each.item.rows) > max_rows_) break;
+      rows += each.item.rows;
+      if (rows > max_rows_) break;
       expected.push_back(each.item.number);
     }
     RC_ASSERT(take(queues_, {.max_rows = max_rows_}, now_) == expected);
