@@ -44,7 +44,7 @@ PROPERTY(JsonTensors, EveryNumberSurvivesARoundTripBitForBit) {
         std::array<char, sizeof(T)> bytes{};
         for (char& byte : bytes) byte = static_cast<char>(pick(0, 255));
         const T value = std::bit_cast<T>(bytes);
-        if (!std::isnan(static_cast<std::conditional_t<HalfFloat<T>, float, T>>(value))) {
+        if (!std::isnan(static_cast<Arithmetic<T>>(value))) {
           values.push_back(value);
         }
       }

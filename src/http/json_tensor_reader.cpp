@@ -18,7 +18,7 @@ template <class T>
     std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t> read = 0;
     if (value.get(read) == simdjson::SUCCESS && std::in_range<T>(read)) return static_cast<T>(read);
   } else {
-    using Carrier = std::conditional_t<HalfFloat<T>, float, T>;
+    using Carrier = Arithmetic<T>;
     if (double read = 0; value.get(read) == simdjson::SUCCESS) return T(static_cast<Carrier>(read));
     if (const auto special = non_finite(value)) return T(static_cast<Carrier>(*special));
   }

@@ -13,7 +13,7 @@ namespace {
 template <class T>
 void append_best(std::string& data, std::span<const T> row, std::size_t count,
                  std::span<const std::string> labels) {
-  using Value = std::conditional_t<HalfFloat<T>, float, T>;
+  using Value = Arithmetic<T>;
   const auto value_at = [&](std::size_t index) { return static_cast<Value>(row[index]); };
   const auto ranks_before = [&](std::size_t a, std::size_t b) {
     if (value_at(a) > value_at(b) || value_at(a) < value_at(b)) return value_at(a) > value_at(b);

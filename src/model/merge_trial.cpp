@@ -16,7 +16,7 @@ concept Float = std::floating_point<T> || HalfFloat<T>;
 
 template <Float T>
 double widen(T value) {
-  return static_cast<std::conditional_t<HalfFloat<T>, float, T>>(value);
+  return static_cast<Arithmetic<T>>(value);
 }
 
 template <Float T>

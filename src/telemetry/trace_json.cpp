@@ -37,7 +37,7 @@ void write_elements(std::ostream& out, const Tensor& tensor) {
     } else if constexpr (std::is_same_v<T, bool>) {
       write_numbers<int>(out, tensor.data.as<std::uint8_t>());
     } else {
-      write_numbers<std::conditional_t<HalfFloat<T>, float, T>>(out, tensor.data.as<T>());
+      write_numbers<Arithmetic<T>>(out, tensor.data.as<T>());
     }
   });
 }

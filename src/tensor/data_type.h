@@ -92,4 +92,8 @@ decltype(auto) visit_element_type(DataType type, Visitor&& visitor) {
 template <class T>
 concept HalfFloat = std::is_same_v<T, Fp16> || std::is_same_v<T, Bf16>;
 
+/// The type in which to compute with an element of type T.
+template <class T>
+using Arithmetic = std::conditional_t<HalfFloat<T>, float, T>;
+
 }  // namespace despina
