@@ -97,9 +97,7 @@ STREAMS = {
     "goes_on_after_failure": Case(as_stream(GOOD, FAILING, GOOD), "out of data bounds"),
     "failure_of_named_version": Case(as_stream(replace(FAILING, version="1")), "out of data bounds"),
     "end_on_error_without_any": Case(as_stream(GOOD, GOOD, metadata=END_ON_ERROR)),
-    "end_on_error_spares_invalid": Case(
-        as_stream(INVALID, GOOD, metadata=END_ON_ERROR), "unexpected shape"
-    ),
+    "end_on_error_spares_invalid": Case(as_stream(INVALID, GOOD, metadata=END_ON_ERROR), "unexpected shape"),
     "end_on_error_spares_unknown": Case(
         as_stream(UNKNOWN, GOOD, metadata=END_ON_ERROR), "Request for unknown"
     ),
