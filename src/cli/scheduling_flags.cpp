@@ -8,8 +8,9 @@ Action set_cache(std::size_t& bytes) {
   return [&bytes](std::string_view text) -> Result<> {
     constexpr std::string_view size_of_local = "local,size=";
     if (text.starts_with(size_of_local)) return set(bytes, 1)(text.substr(size_of_local.size()));
-    if (text.starts_with("redis,"))
+    if (text.starts_with("redis,")) {
       return fail(Code::unsupported, "despina does not support the Redis cache");
+    }
     return fail(Code::invalid_argument, "'{}' is not local,size=BYTES", text);
   };
 }

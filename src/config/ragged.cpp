@@ -13,8 +13,9 @@ RaggedBatching ragged_batching(const ModelConfig& config) {
     }
   }
   for (const pb::BatchOutput& output : config.document->message.batch_output()) {
-    for (const std::string& name : output.target_name())
+    for (const std::string& name : output.target_name()) {
       ragged.outputs.push_back({name, output.source_input(0)});
+    }
   }
   return ragged;
 }

@@ -48,7 +48,8 @@ Assembly::Assembly(const config::ModelConfig& config, config::RaggedBatching rag
 std::vector<Tensor> Assembly::merge(std::span<const Job> jobs) const {
   std::vector<Tensor> merged = jobs.front().request->inputs;
   std::vector<const Tensor*> parts(jobs.size());
-  for (const auto& [position, input] : std::views::enumerate(merged)) {
+  for (std::size_t position = 0; position < merged.size(); ++position) {
+    Tensor& input = merged[position];
     std::ranges::transform(jobs, parts.begin(),
                            [&](const Job& job) { return &job.request->inputs[position]; });
     if (std::ranges::contains(flat_inputs_, input.name)) {

@@ -175,6 +175,7 @@ TEST_F(ModelTest, ATimeOutFiresWhileARunHoldsTheOnlyCore) {
   running.wait();
   EXPECT_EQ(send(*model, {2}, 1).get().error.value().code, Code::unavailable);
   released.count_down();
+  EXPECT_FALSE(long_run.get().error);
   holder->close();
   model->close();
 }

@@ -37,7 +37,7 @@ Result<ModelPtr> serve_engine(Identity identity, std::unique_ptr<engine::Engine>
   const std::vector<config::WarmupSample> samples =
       TRY(config::read_warmup(identity.config, identity.folder));
   config::RaggedBatching ragged = config::ragged_batching(identity.config);
-  const auto model = TRY(make_model({std::move(identity), std::move(ragged), std::move(engine)}, commons));
+  auto model = TRY(make_model({std::move(identity), std::move(ragged), std::move(engine)}, commons));
   const Result<> ready = model->join_rate_limiter().and_then([&] { return warm_up(*model, samples, stop); });
   if (ready) return model;
   model->close();
