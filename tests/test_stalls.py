@@ -37,7 +37,7 @@ MODELS = {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    flags = (EXPLICIT, "--load-model=*", "--rate-limit=execution_count", "--exit-timeout-secs=1")
+    flags = (EXPLICIT, "--load-model=*", "--rate-limit=execution_count")
     with serve(tmp_path_factory.mktemp("stalls"), MODELS, *flags) as running:
         yield running
 
