@@ -1,22 +1,33 @@
 #include "config/comparison.h"
 
-#include <google/protobuf/util/message_differencer.h>
+#include <google/protobuf/text_format.h>
 
 #include "config/document.h"
 
 namespace despina::config {
+namespace {
+
+/// Text has its maps in order, so equal settings read alike. Protobuf's own differencer does not compile with
+/// GCC's UndefinedBehaviorSanitizer.
+std::string settings_text(const ModelConfig& config, bool with_instances) {
+  pb::ModelConfig message = config.document->message;
+  message.clear_version_policy();
+  if (!with_instances) message.clear_instance_group();
+  std::string text;
+  std::ignore = google::protobuf::TextFormat::PrintToString(message, &text);
+  return text;
+}
+
+}  // namespace
 
 Difference compare(const ModelConfig& a, const ModelConfig& b) {
-  google::protobuf::util::MessageDifferencer differencer;
-  const auto equal_without = [&](int field) {
-    differencer.IgnoreField(pb::ModelConfig::descriptor()->FindFieldByNumber(field));
-    return differencer.Compare(a.document->message, b.document->message);
-  };
-  if (equal_without(pb::ModelConfig::kVersionPolicyFieldNumber)) {
+  if (settings_text(a, /*with_instances=*/true) == settings_text(b, /*with_instances=*/true)) {
     // A count binds once it is written, even if it is the one that was implied.
     return a.implied.instance_count == b.implied.instance_count ? Difference::none : Difference::instances;
   }
-  return equal_without(pb::ModelConfig::kInstanceGroupFieldNumber) ? Difference::instances : Difference::more;
+  const bool rest_is_equal =
+      settings_text(a, /*with_instances=*/false) == settings_text(b, /*with_instances=*/false);
+  return rest_is_equal ? Difference::instances : Difference::more;
 }
 
 }  // namespace despina::config
