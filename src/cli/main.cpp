@@ -57,6 +57,8 @@ int main(int argc, char** argv) {
   // By default glibc hands each tensor's pages back at once, and the next request faults them in again.
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  // Under another allocator glibc sets its own up at the first trim, which two unloads must not make at once.
+  malloc_trim(0);
   const auto outcome = despina::cli::run({argv + 1, argv + argc});
   if (!outcome) std::cerr << "error: " << outcome.error().message << '\n';
   return outcome ? EXIT_SUCCESS : EXIT_FAILURE;
